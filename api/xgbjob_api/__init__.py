@@ -1,0 +1,1 @@
+"""The contract between users, the operator and the job."""

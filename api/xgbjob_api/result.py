@@ -1,0 +1,130 @@
+"""What a run produced: `result.json`, `xgbjob run --json` and, in part, `status.result`."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime
+
+from xgbjob_api.base import Record
+from xgbjob_api.operation import Device
+from xgbjob_api.params import FreeMap
+from xgbjob_api.runs import RunIdentity
+
+FORMAT_VERSION = 1
+
+Stage = Literal["startup", "load", "tune", "train", "transform", "evaluate", "save"]
+ColumnKind = Literal["number", "text", "boolean", "datetime", "time"]
+
+
+class Progress(Record):
+    stage: Stage
+    """What the run is doing."""
+    done: int = 0
+    """How much of the stage is done: bytes while loading, boosting rounds while tuning and training."""
+    total: int = 0
+    """How much the stage has to do; 0 when that is not known."""
+
+
+class Rows(Record):
+    train: int
+    """Rows that the model was trained on."""
+    evaluation: int
+    """Rows that the metrics cover."""
+    dropped: int
+    """Rows that were read and not used."""
+    dropped_by: dict[str, int] = {}
+    """The dropped rows by reason."""
+
+
+class Timings(Record):
+    startup: float = 0
+    """Seconds to plan the run and to start Spark and its workers."""
+    load: float = 0
+    """Seconds to read the data."""
+    tune: float = 0
+    """Seconds to search for parameters."""
+    train: float = 0
+    """Seconds to train the published model."""
+    transform: float = 0
+    """Seconds to predict the evaluation rows."""
+    evaluate: float = 0
+    """Seconds to compute the metrics."""
+    save: float = 0
+    """Seconds to publish the model."""
+    total: float = 0
+    """Seconds for all of it."""
+
+
+class Summary(Record):
+    """The part of a result that does not grow with the data."""
+
+    run_id: str
+    """The run that trained the model."""
+    device: Device
+    """What really trained."""
+    device_name: str
+    """The model of that GPU or processor."""
+    workers: int
+    """How many workers trained together."""
+    rows: Rows
+    """What became of the rows that were read."""
+    metrics: dict[str, float]
+    """The published model's metrics over all evaluation rows."""
+    params: FreeMap
+    """XGBoost's parameters as finally used, the tuned ones included."""
+    timings: Timings
+    """Where the time went."""
+    model_uri: str
+    """The model, which xgboost.Booster loads."""
+    accepted: bool
+    """Whether the model may be served as the latest."""
+    finished_at: AwareDatetime
+    """When the model was published."""
+
+
+class Feature(Record):
+    name: str
+    """The name in the model: the column's, with the characters that XGBoost forbids replaced."""
+    column: str
+    """The read or derived column."""
+    categories: list[int] | list[str] | None = None
+    """For a categorical feature, its values in the order of their codes."""
+
+
+class Signature(Record):
+    """All that is needed to turn a raw file into the model's input."""
+
+    recipe: str | None = None
+    layout: str | None = None
+    columns: dict[str, ColumnKind]
+    """The columns that are read from files."""
+    derive: dict[str, str]
+    """The derived columns, in the order in which they are computed."""
+    features: list[Feature]
+    label: str
+
+
+class Trial(Record):
+    params: FreeMap
+    score: float | None
+    """The mean of the folds' scores; none when it is not a number."""
+
+
+class Search(Record):
+    metric: str
+    folds: int
+    trials: list[Trial]
+
+
+class Result(Summary):
+    format_version: int = FORMAT_VERSION
+    run: RunIdentity
+    input_fingerprint: str
+    """A hash of the input files' names, sizes and versions."""
+    signature: Signature
+    tuning: Search | None = None
+    unreadable_values: dict[str, int] = {}
+    """For each column, how many values could not be read and were taken as missing."""
+    versions: dict[str, str]
+
+    def summary(self) -> Summary:
+        return Summary.model_validate(self.document())

@@ -1,0 +1,87 @@
+"""An XGBoostTrainingJob as a user writes it. `recipes.with_defaults` fills in the rest."""
+
+import math
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from xgbjob_api.base import Written, rules
+from xgbjob_api.data import Data
+from xgbjob_api.faults import suggest
+from xgbjob_api.locations import OutputLocation
+from xgbjob_api.operation import Operation
+from xgbjob_api.params import OBJECTIVES, Grid, Params
+
+GROUP = "xgbjob.io"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+KIND = "XGBoostTrainingJob"
+PLURAL = "xgboosttrainingjobs"
+
+MOST_TRIALS = 1000
+
+_LABEL_OR_RECIPE = "data.label is required without a recipe"
+_GRID_UNUSED = "grid is only for strategy grid"
+
+
+class Tuning(Written):
+    model_config = rules(("!has(self.grid) || !has(self.strategy) || self.strategy == 'grid'", _GRID_UNUSED))
+
+    strategy: Literal["none", "grid"] | None = None
+    """How parameters are chosen. Default: grid when the job or its recipe has a grid, else none."""
+    grid: Grid | None = None
+    """Values to try for each parameter. Every combination is cross-validated on the training rows."""
+    folds: int = Field(default=3, ge=2, le=20)
+    """The number of cross-validation folds."""
+
+    @model_validator(mode="after")
+    def _grid_is_usable(self) -> Self:
+        if self.grid is not None and self.strategy not in (None, "grid"):
+            raise ValueError(_GRID_UNUSED)
+        if (size := math.prod(map(len, (self.grid or {}).values()))) > MOST_TRIALS:
+            raise ValueError(f"grid has {size:,} combinations; the limit is {MOST_TRIALS:,}")
+        return self
+
+
+class Output(Written):
+    uri: OutputLocation
+    """The folder that holds this job's runs and its latest.json: a path, pvc://, s3://, gs:// or az://."""
+
+
+class JobSpec(Operation):
+    model_config = rules(
+        ("has(self.recipe) || has(self.data.label)", _LABEL_OR_RECIPE),
+        (
+            "!has(self.device) || self.device != 'cuda' || !has(self.executors) || !has(self.executors.gpus)"
+            " || self.executors.gpus > 0",
+            "device is cuda, so executors.gpus cannot be 0",
+        ),
+    )
+
+    recipe: Literal["fare", "rental"] | None = None
+    """A set of defaults for the other fields: NYC taxi fares or bike rentals. Leave it out for your own table."""
+    data: Data
+    """The rows and columns to learn from."""
+    task: Literal["regression"] = "regression"
+    """What kind of label is predicted."""
+    params: Params = {}
+    """XGBoost's parameters, by its own names. An unknown name is refused."""
+    tuning: Tuning = Field(default_factory=Tuning)
+    """A search for the best parameters."""
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    """Seeds the split, the folds and XGBoost's sampling."""
+    output: Output
+    """Where models are published."""
+
+    @model_validator(mode="after")
+    def _fields_agree(self) -> Self:
+        if not self.recipe and not self.data.label:
+            raise ValueError(_LABEL_OR_RECIPE)
+        grid = self.tuning.grid or {}
+        if both := sorted(grid.keys() & self.params.keys()):
+            raise ValueError(f"{both[0]} is in both params and tuning.grid; remove one")
+        allowed = OBJECTIVES[self.task]
+        for objective in grid.get("objective", [self.params.get("objective")]):
+            if objective is not None and objective not in allowed:
+                raise ValueError(f"{objective!r} is not an objective for {self.task}; {suggest(objective, allowed)}")
+        return self

@@ -1,0 +1,424 @@
+# Written by `make generate` from the models in api/. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: xgboosttrainingjobs.xgbjob.io
+spec:
+  group: xgbjob.io
+  scope: Namespaced
+  names:
+    kind: XGBoostTrainingJob
+    plural: xgboosttrainingjobs
+    singular: xgboosttrainingjob
+    shortNames:
+    - xgbjob
+    - xgbjobs
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: RMSE
+      type: number
+      jsonPath: .status.result.metrics.rmse
+    - name: Device
+      type: string
+      jsonPath: .status.result.device
+    - name: Train-Seconds
+      type: number
+      jsonPath: .status.result.timings.train
+    - name: Model
+      type: string
+      jsonPath: .status.result.modelUri
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Reason
+      type: string
+      jsonPath: .status.reason
+      priority: 1
+    - name: Message
+      type: string
+      jsonPath: .status.message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: Trains, evaluates and publishes an XGBoost model on Spark executor pods.
+        required:
+        - spec
+        properties:
+          spec:
+            properties:
+              device:
+                enum:
+                - cpu
+                - cuda
+                type: string
+                description: 'What trains. A job for cuda fails rather than train on the CPU. Default: cuda when executors.gpus is 1.'
+              executors:
+                properties:
+                  instances:
+                    description: How many workers train together, each in a pod of its own.
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                  gpus:
+                    maximum: 1
+                    minimum: 0
+                    type: integer
+                    description: 'GPUs for each executor. A worker uses one, so add instances to use more. Default: 1 if device is cuda.'
+                  cores:
+                    minimum: 1
+                    type: integer
+                    description: "CPU cores for each executor. Default: 1 in a pod; in `xgbjob run`, an equal share of the machine's."
+                type: object
+                description: The pods that read the data and train.
+              image:
+                minLength: 1
+                type: string
+                description: "The image of the driver and executors. Default: the chart's CPU or GPU image."
+              env:
+                description: Environment variables of the driver and executors, as in a container.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              sparkConf:
+                additionalProperties:
+                  type: string
+                description: Further Spark settings.
+                type: object
+              recipe:
+                enum:
+                - fare
+                - rental
+                type: string
+                description: 'A set of defaults for the other fields: NYC taxi fares or bike rentals. Leave it out for your own table.'
+              data:
+                properties:
+                  train:
+                    description: A file, folder or glob of CSV or Parquet, or a list of them.
+                    x-kubernetes-preserve-unknown-fields: true
+                  evaluation:
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: The files to evaluate on. Leave it out to split train.
+                  window:
+                    properties:
+                      train:
+                        description: How many files, before the evaluation files, to train on.
+                        minimum: 1
+                        type: integer
+                      evaluation:
+                        description: How many of the newest files to evaluate on.
+                        minimum: 1
+                        type: integer
+                    required:
+                    - train
+                    type: object
+                    description: Takes the evaluation and training files from the end of train's files, in the order of their names.
+                  split:
+                    properties:
+                      fraction:
+                        exclusiveMaximum: true
+                        exclusiveMinimum: true
+                        type: number
+                        description: "The share of rows to evaluate on. Default: the recipe's, or 0.2."
+                        minimum: 0
+                        maximum: 1
+                      key:
+                        items:
+                          minLength: 1
+                          type: string
+                        type: array
+                        description: "Columns that decide a row's side, so that rows with equal keys stay together. Default: the row's values."
+                      after:
+                        properties:
+                          column:
+                            description: A date, time or number column; it may be derived.
+                            minLength: 1
+                            type: string
+                          value:
+                            description: Rows at or after this ISO date, date and time, or number are the evaluation rows.
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - column
+                        - value
+                        type: object
+                        description: Splits by time.
+                    type: object
+                    x-kubernetes-validations:
+                    - message: after cannot be combined with fraction or key
+                      rule: '!has(self.after) || !(has(self.fraction) || has(self.key))'
+                    description: How train's rows are split when there is neither evaluation nor window.
+                  csv:
+                    properties:
+                      delimiter:
+                        pattern: ^[\t -~]$
+                        type: string
+                        description: 'The character between fields. Default: sniffed.'
+                      quote:
+                        pattern: ^[!-~]?$
+                        type: string
+                        description: 'The character around fields that hold a delimiter or a line break; empty for none. Default: a double quote.'
+                      encoding:
+                        description: The text encoding, such as cp1252 or utf-16.
+                        type: string
+                      header:
+                        type: boolean
+                        description: 'Whether a line of column names comes before the rows. Default: sniffed.'
+                      columns:
+                        items:
+                          minLength: 1
+                          type: string
+                        minItems: 1
+                        type: array
+                        description: Names for all the columns, in order. They replace a header's.
+                      nullValues:
+                        description: Further spellings of a missing value.
+                        items:
+                          type: string
+                        type: array
+                      dateFormat:
+                        minLength: 1
+                        type: string
+                        description: A strftime format for dates, such as %d/%m/%Y. Needed when day and month could be swapped.
+                      decimal:
+                        enum:
+                        - .
+                        - ','
+                        type: string
+                        description: The decimal mark. Needed when it could as well be a thousands separator.
+                    type: object
+                    description: How to read CSV files, where sniffing is not enough.
+                  derive:
+                    additionalProperties:
+                      maxLength: 10000
+                      minLength: 1
+                      type: string
+                    description: New columns, each a row-wise Polars SQL expression. They may use one another.
+                    type: object
+                  filter:
+                    maxLength: 10000
+                    minLength: 1
+                    type: string
+                    description: A row-wise Polars SQL condition. Only rows for which it is true are used.
+                  label:
+                    minLength: 1
+                    type: string
+                    description: The column to predict. Required without a recipe.
+                  features:
+                    items:
+                      minLength: 1
+                      type: string
+                    minItems: 1
+                    type: array
+                    description: 'The columns to predict from. Default: all but the label, what it is made from, the weight, and exclude.'
+                  exclude:
+                    description: Columns to leave out of the features.
+                    items:
+                      minLength: 1
+                      type: string
+                    type: array
+                  categorical:
+                    description: Features whose values are categories though they look like numbers or IDs. Plain text need not be listed.
+                    items:
+                      minLength: 1
+                      type: string
+                    type: array
+                  weight:
+                    minLength: 1
+                    type: string
+                    description: A column of training weights, zero or more. Metrics are not weighted.
+                required:
+                - train
+                type: object
+                x-kubernetes-validations:
+                - message: give only one of evaluation, window and split
+                  rule: '!(has(self.window) && has(self.split))'
+                description: The rows and columns to learn from.
+              task:
+                description: What kind of label is predicted.
+                type: string
+                enum:
+                - regression
+              params:
+                description: XGBoost's parameters, by its own names. An unknown name is refused.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              tuning:
+                properties:
+                  strategy:
+                    enum:
+                    - none
+                    - grid
+                    type: string
+                    description: 'How parameters are chosen. Default: grid when the job or its recipe has a grid, else none.'
+                  grid:
+                    additionalProperties:
+                      items:
+                        x-kubernetes-preserve-unknown-fields: true
+                      minItems: 1
+                      type: array
+                    type: object
+                    description: Values to try for each parameter. Every combination is cross-validated on the training rows.
+                  folds:
+                    description: The number of cross-validation folds.
+                    maximum: 20
+                    minimum: 2
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - message: grid is only for strategy grid
+                  rule: "!has(self.grid) || !has(self.strategy) || self.strategy == 'grid'"
+                description: A search for the best parameters.
+              seed:
+                description: Seeds the split, the folds and XGBoost's sampling.
+                exclusiveMaximum: true
+                minimum: 0
+                type: integer
+                maximum: 2147483648
+              output:
+                properties:
+                  uri:
+                    description: "The folder that holds this job's runs and its latest.json: a path, pvc://, s3://, gs:// or az://."
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                required:
+                - uri
+                type: object
+                description: Where models are published.
+            required:
+            - data
+            - output
+            type: object
+            x-kubernetes-validations:
+            - message: data.label is required without a recipe
+              rule: has(self.recipe) || has(self.data.label)
+            - message: device is cuda, so executors.gpus cannot be 0
+              rule: "!has(self.device) || self.device != 'cuda' || !has(self.executors) || !has(self.executors.gpus) || self.executors.gpus > 0"
+            description: What to train, on which data, and where.
+          status:
+            properties:
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                type: integer
+                default: -1
+              phase:
+                enum:
+                - Pending
+                - Running
+                - Succeeded
+                - Failed
+                type: string
+                description: Where the latest run stands.
+              result:
+                description: The newest accepted run.
+                properties:
+                  runId:
+                    description: The run that trained the model.
+                    type: string
+                  device:
+                    description: What really trained.
+                    enum:
+                    - cpu
+                    - cuda
+                    type: string
+                  deviceName:
+                    description: The model of that GPU or processor.
+                    type: string
+                  workers:
+                    description: How many workers trained together.
+                    type: integer
+                  rows:
+                    properties:
+                      train:
+                        description: Rows that the model was trained on.
+                        type: integer
+                      evaluation:
+                        description: Rows that the metrics cover.
+                        type: integer
+                      dropped:
+                        description: Rows that were read and not used.
+                        type: integer
+                      droppedBy:
+                        additionalProperties:
+                          type: integer
+                        description: The dropped rows by reason.
+                        type: object
+                    required:
+                    - train
+                    - evaluation
+                    - dropped
+                    type: object
+                    description: What became of the rows that were read.
+                  metrics:
+                    additionalProperties:
+                      type: number
+                    description: The published model's metrics over all evaluation rows.
+                    type: object
+                  params:
+                    description: XGBoost's parameters as finally used, the tuned ones included.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  timings:
+                    properties:
+                      startup:
+                        description: Seconds to plan the run and to start Spark and its workers.
+                        type: number
+                      load:
+                        description: Seconds to read the data.
+                        type: number
+                      tune:
+                        description: Seconds to search for parameters.
+                        type: number
+                      train:
+                        description: Seconds to train the published model.
+                        type: number
+                      transform:
+                        description: Seconds to predict the evaluation rows.
+                        type: number
+                      evaluate:
+                        description: Seconds to compute the metrics.
+                        type: number
+                      save:
+                        description: Seconds to publish the model.
+                        type: number
+                      total:
+                        description: Seconds for all of it.
+                        type: number
+                    type: object
+                    description: Where the time went.
+                  modelUri:
+                    description: The model, which xgboost.Booster loads.
+                    type: string
+                  accepted:
+                    description: Whether the model may be served as the latest.
+                    type: boolean
+                  finishedAt:
+                    description: When the model was published.
+                    format: date-time
+                    type: string
+                required:
+                - runId
+                - device
+                - deviceName
+                - workers
+                - rows
+                - metrics
+                - params
+                - timings
+                - modelUri
+                - accepted
+                - finishedAt
+                type: object
+            type: object
+            description: What the operator has seen of the job.
+            default:
+              observedGeneration: -1

@@ -1,0 +1,73 @@
+PYTHON ?= python3
+# For `make images`.
+ENGINE ?= $(firstword $(foreach engine,docker podman buildah,$(shell command -v $(engine))))
+REGISTRY ?= localhost
+TAG ?= dev
+IMAGES ?= operator cpu gpu
+
+BIN := .venv/bin
+UV := .tools/uv/bin/uv
+HARNESS := $(BIN)/python -m tests.harness
+
+# Keeps S3 clients from asking a cloud's metadata service for credentials.
+export AWS_EC2_METADATA_DISABLED := true
+
+.PHONY: help demo check test cluster-up cluster-down images pins generate java
+.NOTPARALLEL:
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-13s %s\n", $$1, $$2}' Makefile
+
+demo: .venv/.installed java ## Train both recipes on sample data
+	$(BIN)/xgbjob run examples/fare.yaml --output models/fare
+	$(BIN)/xgbjob run examples/rental.yaml --output models/rental
+
+check: .venv/.installed-dev ## Lint, check types and imports, and run the unit tests
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/mypy --package tests.harness
+	$(BIN)/lint-imports
+	$(BIN)/pytest -m "not spark and not cluster and not gpu"
+
+test: check java ## Check, then run the Spark, cluster and GPU tests
+	$(HARNESS) prepare
+	$(BIN)/pytest -m "spark or cluster or gpu"
+
+cluster-up: .venv/.installed ## Start the test cluster, or bring its images and chart up to date
+	$(HARNESS) up
+
+cluster-down: .venv/.installed ## Stop the test cluster
+	$(HARNESS) down
+
+images: ## Build the images with docker, podman or buildah
+	$(if $(ENGINE),,$(error Building images needs docker, podman or buildah))
+	for image in $(IMAGES); do \
+	  $(ENGINE) build $(BUILD_FLAGS) --target $$image --tag $(REGISTRY)/xgbjob-$$image:$(TAG) . || exit; \
+	done
+
+pins: $(UV) ## Resolve images/*.txt again from pyproject.toml
+	$(PYTHON) scripts/pin_images.py $(UV)
+
+generate: .venv/.installed ## Write the files that come from the contract, such as the CRD
+	$(BIN)/python -m xgbjob_api.generate
+
+java: .venv/.installed
+	@scripts/ensure-java
+
+# Some systems ship Python without pip, and others without venv's copy of it.
+$(UV):
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Needs Python 3.11 or newer: set PYTHON")'
+	$(PYTHON) -m pip install --quiet --target .tools/uv uv \
+	  || { $(PYTHON) -m venv .tools/uv && .tools/uv/bin/pip install --quiet uv; }
+
+$(BIN)/python: | $(UV)
+	$(UV) venv --quiet --python $(PYTHON) .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/python $(UV)
+	$(UV) pip install --quiet --python $(BIN)/python --editable .
+	@touch $@
+
+.venv/.installed-dev: .venv/.installed
+	$(UV) pip install --quiet --python $(BIN)/python --group dev
+	@touch $@

@@ -28,6 +28,7 @@ check: .venv/.installed-dev ## Lint, check types and imports, and run the unit t
 	$(BIN)/mypy
 	$(BIN)/mypy --package tests.harness
 	$(BIN)/lint-imports
+	$(BIN)/python scripts/check_pins.py
 	$(BIN)/pytest -m "not spark and not cluster and not gpu"
 
 test: check java ## Check, then run the Spark, cluster and GPU tests

@@ -7,6 +7,7 @@ import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+PYTHON = "3.11"
 CONTRACT = {"pydantic"}
 OPERATOR_ONLY = {"kopf", "kubernetes", "prometheus-client"}
 # CuPy's wheel brings no CUDA libraries. These two let it copy arrays and compile its element-wise kernels; its `ctk`
@@ -16,6 +17,10 @@ CUDA_LIBRARIES = ["nvidia-cuda-runtime-cu12", "nvidia-cuda-nvrtc-cu12"]
 
 def name_of(requirement: str) -> str:
     return re.split(r"[^\w.-]", requirement, maxsplit=1)[0]
+
+
+def pins_file(image: str) -> Path:
+    return ROOT / "images" / f"{image}.txt"
 
 
 def requirements_by_image() -> dict[str, list[str]]:
@@ -32,13 +37,13 @@ def requirements_by_image() -> dict[str, list[str]]:
 
 def main(uv: str) -> None:
     for image, requirements in requirements_by_image().items():
-        target = ["--python-version=3.11", "--python-platform=x86_64-manylinux_2_36"]
+        target = [f"--python-version={PYTHON}", "--python-platform=x86_64-manylinux_2_36"]
         pins = subprocess.check_output(
             [uv, "pip", "compile", "-", "--quiet", "--no-header", "--no-annotate", *target],
             input="\n".join(requirements),
             text=True,
         )
-        (ROOT / "images" / f"{image}.txt").write_text(pins)
+        pins_file(image).write_text(pins)
 
 
 if __name__ == "__main__":

@@ -16,9 +16,7 @@ ARBITRARY_UID = 1_000_680_000
 def run_pod(cluster: Cluster, image: str, *, volume: Mapping[str, Any] | None = None, **container: Any) -> str:
     """Runs a container with a read-only root and `volume` (else scratch space) at /tmp, and returns its output."""
     name = f"harness-{secrets.token_hex(3)}"
-    container["securityContext"] = {"readOnlyRootFilesystem": True, "runAsNonRoot": True} | container.get(
-        "securityContext", {}
-    )
+    container.setdefault("securityContext", {}).update(readOnlyRootFilesystem=True, runAsNonRoot=True)
     container |= {"name": "main", "image": image, "imagePullPolicy": "Never"}
     spec = {
         "restartPolicy": "Never",
@@ -129,12 +127,12 @@ def test_the_audit_log_holds_what_a_service_account_was_refused(cluster: Cluster
         (
             Cluster.operator_image,
             {"kopf", "kubernetes", "prometheus_client", "xgbjob-operator"},
-            {"duckdb", "java", "numpy", "polars", "pyspark", "xgboost"},
+            {"java", "numpy", "polars", "pyarrow", "pyspark", "xgboost"},
         ),
         (
             Cluster.cpu_image,
             {"java", "polars", "pyspark", "xgbjob", "xgboost"},
-            {"kopf", "kubernetes", "pandas", "pyarrow", "sklearn"},
+            {"kopf", "kubernetes", "pandas", "sklearn"},
         ),
     ],
     ids=["operator", "cpu"],

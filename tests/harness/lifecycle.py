@@ -25,7 +25,7 @@ from tests.harness.layout import (
     STATE,
     TOOLS,
 )
-from tests.harness.processes import step, wait_until
+from tests.harness.processes import HarnessError, step, wait_until
 
 # Only a cluster that `up` has finished is reused. Anything else that is found is the wreck of an earlier run.
 _KEPT = STATE / "kept"
@@ -137,7 +137,7 @@ def _pretend_gpus(cluster: Cluster) -> None:
 
 def _install(cluster: Cluster, *, restart_operator: bool) -> None:
     cluster.claim("models")
-    if not CHART.exists():
+    if not (CHART / "Chart.yaml").exists():
         return
     with step("Installing the chart"):
         namespace = f"--namespace={OPERATOR_NAMESPACE}"
@@ -146,7 +146,18 @@ def _install(cluster: Cluster, *, restart_operator: bool) -> None:
         values = {"operator": OPERATOR_IMAGE, "cpu": CPU_IMAGE, "gpu": CPU_IMAGE, "pullPolicy": "Never"}
         settings = [f"--set=images.{name}={value}" for name, value in values.items()]
         wait = ["--wait", "--timeout=90s"]
-        cluster.helm("upgrade", "--install", RELEASE, CHART, namespace, "--create-namespace", *settings, *wait)
+        try:
+            cluster.helm("upgrade", "--install", RELEASE, CHART, namespace, "--create-namespace", *settings, *wait)
+        except HarnessError as error:
+            raise HarnessError(f"{error}\n{_operator_evidence(cluster)}") from error
+
+
+def _operator_evidence(cluster: Cluster) -> str:
+    """Its Events and last words, which go with the cluster when a start fails."""
+    kubectl = ["kubectl", f"--namespace={OPERATOR_NAMESPACE}"]
+    pods = cluster.run(*kubectl, "get", "pods", "--output=name", check=False).stdout.split()
+    queries = [["events"], *(["logs", pod, "--tail=40"] for pod in pods)]
+    return "".join(cluster.run(*kubectl, *query, check=False).stdout for query in queries)
 
 
 def _write_in_cluster() -> None:

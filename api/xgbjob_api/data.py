@@ -1,6 +1,7 @@
 """`spec.data`: which rows and columns a model learns from, and which it is judged on."""
 
 import codecs
+import json
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
@@ -14,7 +15,7 @@ def _listed(value: Any) -> Any:
 
 
 def _as_text(value: Any) -> Any:
-    return str(value) if isinstance(value, int | float) else value
+    return json.dumps(value) if isinstance(value, int | float) else value
 
 
 Inputs = Annotated[list[InputLocation], Field(min_length=1), BeforeValidator(_listed), WithJsonSchema(FREE_FORM)]
@@ -104,13 +105,17 @@ class Data(Written):
     label: Name | None = None
     """The column to predict. Required without a recipe."""
     features: list[Name] | None = Field(default=None, min_length=1)
-    """The columns to predict from. Default: all but the label, what it is made from, the weight, and exclude."""
+    """The columns to predict from. Default: all but the label, its sources, weight, group and exclude."""
     exclude: list[Name] = []
     """Columns to leave out of the features."""
     categorical: list[Name] = []
     """Features whose values are categories though they look like numbers or IDs. Plain text need not be listed."""
+    positive_label: Scalar | None = None
+    """Of two classes, the one whose probability the model gives. Default: the last in order, such as 1, true or yes."""
     weight: Name | None = None
     """A column of training weights, zero or more. Metrics are not weighted."""
+    group: Name | None = None
+    """The query column, which ranking requires. Rows of one group are never split apart."""
 
     @model_validator(mode="after")
     def _one_source_of_evaluation_rows(self) -> Self:

@@ -26,6 +26,8 @@ OBJECTIVES = {
         "reg:tweedie",
         "count:poisson",
     ),
+    "classification": ("binary:logistic", "multi:softprob", "multi:softmax"),
+    "ranking": ("rank:ndcg", "rank:map", "rank:pairwise"),
 }
 
 TYPES: dict[str, Any] = {
@@ -65,6 +67,11 @@ TYPES: dict[str, Any] = {
     "huber_slope": Annotated[float, Field(gt=0)],
     "quantile_alpha": _Chance,
     "tweedie_variance_power": Annotated[float, Field(ge=1, lt=2)],
+    "lambdarank_pair_method": Literal["mean", "topk"],
+    "lambdarank_num_pair_per_sample": _Positive,
+    "lambdarank_normalization": bool,
+    "lambdarank_score_normalization": bool,
+    "ndcg_exp_gain": bool,
 }
 
 ALIASES = {
@@ -83,6 +90,8 @@ _SET_ELSEWHERE = {
     "num_workers": "set executors.instances",
     "missing": "an empty value is missing, and data.csv.nullValues adds other spellings",
     "enable_categorical": "text columns are categories already, and data.categorical adds others",
+    "early_stopping_rounds": "set earlyStoppingRounds",
+    "num_class": "it is counted from the label",
     "eval_metric": "every metric of the task is reported",
 }
 

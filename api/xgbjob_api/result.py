@@ -5,21 +5,25 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 from xgbjob_api.base import Record
+from xgbjob_api.data import Csv
 from xgbjob_api.operation import Device
 from xgbjob_api.params import FreeMap
 from xgbjob_api.runs import RunIdentity
+from xgbjob_api.spec import TaskName
 
 FORMAT_VERSION = 1
+LOSSES = frozenset({"rmse", "mae", "logloss"})
 
 Stage = Literal["startup", "load", "tune", "train", "transform", "evaluate", "save"]
 ColumnKind = Literal["number", "text", "boolean", "datetime", "time"]
+DatePart = Literal["year", "month", "day", "weekday", "hour"]
 
 
 class Progress(Record):
     stage: Stage
     """What the run is doing."""
     done: int = 0
-    """How much of the stage is done: bytes while loading, boosting rounds while tuning and training."""
+    """How much of the stage is done: bytes while loading, trials while tuning, rounds while training."""
     total: int = 0
     """How much the stage has to do; 0 when that is not known."""
 
@@ -75,6 +79,10 @@ class Summary(Record):
     """Where the time went."""
     model_uri: str
     """The model, which xgboost.Booster loads."""
+    spark_model_uri: str
+    """The model as a folder that SparkXGBRegressorModel.load, or the classifier's or ranker's, loads."""
+    report_uri: str
+    """The run's report, a self-contained HTML page."""
     accepted: bool
     """Whether the model may be served as the latest."""
     finished_at: AwareDatetime
@@ -86,6 +94,8 @@ class Feature(Record):
     """The name in the model: the column's, with the characters that XGBoost forbids replaced."""
     column: str
     """The read or derived column."""
+    part: DatePart | None = None
+    """For a date column, which part of it."""
     categories: list[int] | list[str] | None = None
     """For a categorical feature, its values in the order of their codes."""
 
@@ -95,18 +105,24 @@ class Signature(Record):
 
     recipe: str | None = None
     layout: str | None = None
+    csv: Csv
     columns: dict[str, ColumnKind]
     """The columns that are read from files."""
     derive: dict[str, str]
-    """The derived columns, in the order in which they are computed."""
+    """The derived columns, each with its expression."""
     features: list[Feature]
     label: str
+    task: TaskName
+    classes: list[int] | list[str] | None = None
+    """The label's values in the order of the model's outputs. Of two, the second is the positive one."""
 
 
 class Trial(Record):
     params: FreeMap
     score: float | None
     """The mean of the folds' scores; none when it is not a number."""
+    pruned: bool = False
+    """Whether the trial was ended early for trailing the others."""
 
 
 class Search(Record):
@@ -128,3 +144,8 @@ class Result(Summary):
 
     def summary(self) -> Summary:
         return Summary.model_validate(self.document())
+
+
+def is_better(metric: str, value: float, other: float) -> bool:
+    """False when either is NaN."""
+    return value < other if metric in LOSSES else value > other

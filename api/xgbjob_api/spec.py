@@ -20,17 +20,26 @@ PLURAL = "xgboosttrainingjobs"
 
 MOST_TRIALS = 1000
 
+TaskName = Literal["regression", "classification", "ranking"]
+
 _LABEL_OR_RECIPE = "data.label is required without a recipe"
 _GRID_UNUSED = "grid is only for strategy grid"
+_TRIALS_UNUSED = "trials is only for strategy auto"
+_RANKING_NEEDS_GROUP = "task ranking requires data.group"
 
 
 class Tuning(Written):
-    model_config = rules(("!has(self.grid) || !has(self.strategy) || self.strategy == 'grid'", _GRID_UNUSED))
+    model_config = rules(
+        ("!has(self.grid) || !has(self.strategy) || self.strategy == 'grid'", _GRID_UNUSED),
+        ("!has(self.trials) || (has(self.strategy) && self.strategy == 'auto')", _TRIALS_UNUSED),
+    )
 
-    strategy: Literal["none", "grid"] | None = None
+    strategy: Literal["none", "grid", "auto"] | None = None
     """How parameters are chosen. Default: grid when the job or its recipe has a grid, else none."""
     grid: Grid | None = None
     """Values to try for each parameter. Every combination is cross-validated on the training rows."""
+    trials: int | None = Field(default=None, ge=1, le=MOST_TRIALS)
+    """How many sets of parameters strategy auto tries. Default: 30."""
     folds: int = Field(default=3, ge=2, le=20)
     """The number of cross-validation folds."""
 
@@ -38,6 +47,8 @@ class Tuning(Written):
     def _grid_is_usable(self) -> Self:
         if self.grid is not None and self.strategy not in (None, "grid"):
             raise ValueError(_GRID_UNUSED)
+        if self.trials and self.strategy != "auto":
+            raise ValueError(_TRIALS_UNUSED)
         if (size := math.prod(map(len, (self.grid or {}).values()))) > MOST_TRIALS:
             raise ValueError(f"grid has {size:,} combinations; the limit is {MOST_TRIALS:,}")
         return self
@@ -51,6 +62,7 @@ class Output(Written):
 class JobSpec(Operation):
     model_config = rules(
         ("has(self.recipe) || has(self.data.label)", _LABEL_OR_RECIPE),
+        ("!has(self.task) || self.task != 'ranking' || has(self.data.group)", _RANKING_NEEDS_GROUP),
         (
             "!has(self.device) || self.device != 'cuda' || !has(self.executors) || !has(self.executors.gpus)"
             " || self.executors.gpus > 0",
@@ -62,10 +74,12 @@ class JobSpec(Operation):
     """A set of defaults for the other fields: NYC taxi fares or bike rentals. Leave it out for your own table."""
     data: Data
     """The rows and columns to learn from."""
-    task: Literal["regression"] = "regression"
+    task: TaskName = "regression"
     """What kind of label is predicted."""
     params: Params = {}
     """XGBoost's parameters, by its own names. An unknown name is refused."""
+    early_stopping_rounds: int | None = Field(default=None, ge=1)
+    """Stops after this many rounds with no gain on a tenth of the training rows, and keeps the best round."""
     tuning: Tuning = Field(default_factory=Tuning)
     """A search for the best parameters."""
     seed: int = Field(default=0, ge=0, lt=2**31)
@@ -77,6 +91,10 @@ class JobSpec(Operation):
     def _fields_agree(self) -> Self:
         if not self.recipe and not self.data.label:
             raise ValueError(_LABEL_OR_RECIPE)
+        if self.task == "ranking" and not self.data.group:
+            raise ValueError(_RANKING_NEEDS_GROUP)
+        if self.data.positive_label is not None and self.task != "classification":
+            raise ValueError("data.positiveLabel is only for task classification")
         grid = self.tuning.grid or {}
         if both := sorted(grid.keys() & self.params.keys()):
             raise ValueError(f"{both[0]} is in both params and tuning.grid; remove one")

@@ -218,7 +218,7 @@ spec:
                       type: string
                     minItems: 1
                     type: array
-                    description: 'The columns to predict from. Default: all but the label, what it is made from, the weight, and exclude.'
+                    description: 'The columns to predict from. Default: all but the label, its sources, weight, group and exclude.'
                   exclude:
                     description: Columns to leave out of the features.
                     items:
@@ -231,10 +231,17 @@ spec:
                       minLength: 1
                       type: string
                     type: array
+                  positiveLabel:
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: 'Of two classes, the one whose probability the model gives. Default: the last in order, such as 1, true or yes.'
                   weight:
                     minLength: 1
                     type: string
                     description: A column of training weights, zero or more. Metrics are not weighted.
+                  group:
+                    minLength: 1
+                    type: string
+                    description: The query column, which ranking requires. Rows of one group are never split apart.
                 required:
                 - train
                 type: object
@@ -244,19 +251,26 @@ spec:
                 description: The rows and columns to learn from.
               task:
                 description: What kind of label is predicted.
-                type: string
                 enum:
                 - regression
+                - classification
+                - ranking
+                type: string
               params:
                 description: XGBoost's parameters, by its own names. An unknown name is refused.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              earlyStoppingRounds:
+                minimum: 1
+                type: integer
+                description: Stops after this many rounds with no gain on a tenth of the training rows, and keeps the best round.
               tuning:
                 properties:
                   strategy:
                     enum:
                     - none
                     - grid
+                    - auto
                     type: string
                     description: 'How parameters are chosen. Default: grid when the job or its recipe has a grid, else none.'
                   grid:
@@ -267,6 +281,11 @@ spec:
                       type: array
                     type: object
                     description: Values to try for each parameter. Every combination is cross-validated on the training rows.
+                  trials:
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                    description: 'How many sets of parameters strategy auto tries. Default: 30.'
                   folds:
                     description: The number of cross-validation folds.
                     maximum: 20
@@ -276,6 +295,8 @@ spec:
                 x-kubernetes-validations:
                 - message: grid is only for strategy grid
                   rule: "!has(self.grid) || !has(self.strategy) || self.strategy == 'grid'"
+                - message: trials is only for strategy auto
+                  rule: "!has(self.trials) || (has(self.strategy) && self.strategy == 'auto')"
                 description: A search for the best parameters.
               seed:
                 description: Seeds the split, the folds and XGBoost's sampling.
@@ -301,6 +322,8 @@ spec:
             x-kubernetes-validations:
             - message: data.label is required without a recipe
               rule: has(self.recipe) || has(self.data.label)
+            - message: task ranking requires data.group
+              rule: "!has(self.task) || self.task != 'ranking' || has(self.data.group)"
             - message: device is cuda, so executors.gpus cannot be 0
               rule: "!has(self.device) || self.device != 'cuda' || !has(self.executors) || !has(self.executors.gpus) || self.executors.gpus > 0"
             description: What to train, on which data, and where.
@@ -398,6 +421,12 @@ spec:
                   modelUri:
                     description: The model, which xgboost.Booster loads.
                     type: string
+                  sparkModelUri:
+                    description: The model as a folder that SparkXGBRegressorModel.load, or the classifier's or ranker's, loads.
+                    type: string
+                  reportUri:
+                    description: The run's report, a self-contained HTML page.
+                    type: string
                   accepted:
                     description: Whether the model may be served as the latest.
                     type: boolean
@@ -415,6 +444,8 @@ spec:
                 - params
                 - timings
                 - modelUri
+                - sparkModelUri
+                - reportUri
                 - accepted
                 - finishedAt
                 type: object

@@ -1,0 +1,115 @@
+"""A CSV file as UTF-8 bytes, cut into pieces that end with a whole record."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO, Protocol
+
+from xgbjob import limits
+from xgbjob.storage.files import InputFile
+from xgbjob_api.faults import Fault, invalid_data
+
+GZIP_MAGIC = b"\x1f\x8b"
+
+
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+class CutInsideQuotes(Exception):
+    """A range of a file ended inside a quoted field, so the file cannot be cut at line breaks."""
+
+
+def wrong_encoding(file: InputFile, encoding: str) -> Fault:
+    return invalid_data(f"{file} is not {encoding} text; set data.csv.encoding, for example to cp1252 or utf-16")
+
+
+def unclosed_quote(file: InputFile) -> Fault:
+    return invalid_data(
+        f'{file} has a quote that does not enclose a field; if quotes are plain text there, set data.csv.quote to ""'
+    )
+
+
+@dataclass(frozen=True)
+class Packaging:
+    """What stands between a file's bytes and UTF-8 lines."""
+
+    gzipped: bool
+    encoding: str
+    bare_returns: bool = False
+
+    @property
+    def is_plain(self) -> bool:
+        return not self.gzipped and not self._recoded
+
+    @property
+    def _recoded(self) -> bool:
+        return self.encoding != "utf-8" or self.bare_returns
+
+    @contextmanager
+    def open(self, file: InputFile) -> Iterator[Readable]:
+        try:
+            with file.open() as stream:
+                unpacked: IO[bytes] = gzip.open(stream) if self.gzipped else stream  # type: ignore[assignment]  # noqa: SIM115
+                yield _Recoded(io.TextIOWrapper(unpacked, self.encoding)) if self._recoded else unpacked
+        except UnicodeError:
+            raise wrong_encoding(file, self.encoding) from None
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise invalid_data(f"{file} is not a whole gzip file: {error}") from None
+
+
+@dataclass(frozen=True)
+class _Recoded:
+    text: io.TextIOWrapper
+
+    def read(self, size: int) -> bytes:
+        return self.text.read(size).encode()
+
+
+def line_too_long(file: InputFile) -> Fault:
+    return invalid_data(f"{file} has a line of more than {limits.LINE_BYTES // 2**20} MiB, which is the limit")
+
+
+def line_start(stream: IO[bytes], file: InputFile, offset: int) -> int:
+    """The offset of the first line that starts at or after `offset`."""
+    stream.seek(offset - 1)
+    if len(rest := stream.readline(limits.LINE_BYTES + 1)) > limits.LINE_BYTES:
+        raise line_too_long(file)
+    return offset - 1 + len(rest)
+
+
+def records(chunks: Iterator[bytes], file: InputFile, quote: bytes, *, whole_file: bool) -> Iterator[bytes]:
+    """Regroups `chunks` so that each piece ends at a line break outside quotes.
+
+    A line break is outside quotes when the quotes before it are even in number. If that holds at the end of every
+    range of a file, it holds at the start of every range too, so cutting the file at line breaks was sound.
+    """
+    pending = b""
+    for chunk in chunks:
+        data = pending + chunk
+        if data.find(b"\n", 0, limits.LINE_BYTES) < 0 and len(data) > limits.LINE_BYTES:
+            raise line_too_long(file)
+        end = data.rfind(b"\n") + 1
+        inside = _is_odd(data, quote, 0, end)
+        while inside:
+            previous = data.rfind(b"\n", 0, data.rfind(quote, 0, end)) + 1
+            inside, end = not _is_odd(data, quote, previous, end), previous
+        pending = data[end:]
+        if len(pending) > limits.LINE_BYTES:
+            if b"\n" not in pending:
+                raise line_too_long(file)
+            raise unclosed_quote(file) if whole_file else CutInsideQuotes
+        if end:
+            yield data[:end]
+    if _is_odd(pending, quote, 0, len(pending)):
+        raise unclosed_quote(file) if whole_file else CutInsideQuotes
+    if pending:
+        yield pending
+
+
+def _is_odd(data: bytes, quote: bytes, start: int, stop: int) -> bool:
+    # find is many times faster than count, and most large files hold no quote at all.
+    return bool(quote) and data.find(quote, start, stop) >= 0 and data.count(quote, start, stop) % 2 == 1

@@ -1,0 +1,60 @@
+"""Dates and times as people write them. A time zone is dropped: the clock time stays as written."""
+
+from collections.abc import Iterable
+from itertools import product
+
+import polars as pl
+
+_CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
+_PLAIN_DAYS = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y"),
+    *("%d %B %Y", "%d-%B-%Y", "%d-%B-%y", "%B %d, %Y", "%B %d %Y", "%A, %B %d, %Y", "%A, %d %B %Y"),
+)
+_DAY_FIRST = ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y", "%d-%m-%y")
+
+
+def _with_clocks(days: Iterable[str]) -> tuple[str, ...]:
+    return tuple(f"{day} {clock}".strip() for day, clock in product(days, ("", *_CLOCKS)))
+
+
+UNAMBIGUOUS = (*_with_clocks(_PLAIN_DAYS), "%Y-%m", "%B %Y")
+DAY_FIRST = _with_clocks(_DAY_FIRST)
+MONTH_FIRST = _with_clocks(day.replace("%d", "%_").replace("%m", "%d").replace("%_", "%m") for day in _DAY_FIRST)
+
+LOOKS_LIKE_A_DATE = r"^\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}($|[ T_]\d)|^\d{4}[-/]\d\d[-/]\d|^\d{8}[ T]\d\d"
+
+
+def without_zone(text: pl.Series) -> pl.Series:
+    return text.str.replace(r"(\d)T(\d)", "$1 $2").str.replace(r"(:\d\d(\.\d+)?) ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$", "$1")
+
+
+def in_format(text: pl.Series, pattern: str) -> pl.Series:
+    """Null where the text is not in this format."""
+    parsed = text.str.to_datetime(pattern.replace("%z", "").replace("%:z", "").strip(), time_unit="us", strict=False)
+    # %Y takes two digits too, and would read 01/02/24 as the year 24.
+    return parsed.set((parsed.dt.year() < 1000).fill_null(False), None)
+
+
+def parse_dates(text: pl.Series, patterns: Iterable[str]) -> pl.Series:
+    """Each value in the first format that fits it."""
+    parsed = pl.Series(dtype=pl.Datetime("us")).extend_constant(None, text.len())
+    left, places = text, pl.int_range(text.len(), eager=True)
+    for pattern in patterns:
+        if left.is_empty():
+            break
+        found = in_format(left, pattern)
+        if found.null_count():
+            found = found.fill_null(in_format(without_zone(left), pattern))
+        fits = found.is_not_null()
+        parsed = parsed.scatter(places.filter(fits), found.filter(fits))
+        left, places = left.filter(~fits), places.filter(~fits)
+    return parsed
+
+
+def parse_times(text: pl.Series) -> pl.Series:
+    """A time of day, in hours."""
+    return hours(parse_dates("2000-01-01 " + text, (f"%Y-%m-%d {clock}" for clock in _CLOCKS)).dt.time())
+
+
+def hours(time: pl.Series) -> pl.Series:
+    return time.to_physical() / 3.6e12

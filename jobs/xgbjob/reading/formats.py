@@ -1,0 +1,51 @@
+"""Opens files as tables, by what they hold rather than by their names."""
+
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from xgbjob import limits
+from xgbjob.reading import parquet
+from xgbjob.reading.csv_dialect import CsvOpener
+from xgbjob.reading.names import Spellings
+from xgbjob.reading.sources import Catalog
+from xgbjob.reading.synthetic import SyntheticTable
+from xgbjob.reading.table import Table
+from xgbjob.storage.files import InputFile
+from xgbjob_api.data import Csv
+from xgbjob_api.faults import invalid_data
+from xgbjob_api.locations import parts
+from xgbjob_api.recipes import recipe_named
+
+_REQUESTS_AT_ONCE = 32
+
+
+def open_catalog(files: Sequence[InputFile], recipe_name: str | None, csv: Csv, expected: Iterable[str]) -> Catalog:
+    """`expected` are column names that a header line would hold."""
+    recipe = recipe_named(recipe_name)
+    spellings = Spellings(recipe.spellings)
+    opener = CsvOpener(csv, spellings, [*expected, *recipe.spellings], recipe.headerless)
+    return Catalog(_open_tables(files, opener), spellings, csv)
+
+
+def _open_tables(files: Sequence[InputFile], csv: CsvOpener) -> list[Table]:
+    def open_table(file: InputFile) -> Table:
+        if parts(file.location)[0] == "sample":
+            return SyntheticTable.open(file.location)
+        with file.open() as stream:
+            magic = stream.read(4)
+        if magic == b"PK\x03\x04":
+            raise invalid_data(f"{file} is a spreadsheet or a zip archive; save it as CSV or Parquet")
+        table = parquet.ParquetTable.open(file) if magic == parquet.MAGIC else csv.open(file, magic)
+        if len(table.names) > limits.COLUMNS:
+            raise invalid_data(f"{file} has {len(table.names):,} columns; the limit is {limits.COLUMNS:,}")
+        return table
+
+    # The first file goes alone, so that the others can reuse its dialect. Threads only help with a store's latency.
+    tables = [open_table(files[0])]
+    if not any(parts(file.location)[0] for file in files):
+        return tables + [open_table(file) for file in files[1:]]
+    pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
+    try:
+        return tables + list(pool.map(open_table, files[1:]))
+    finally:
+        pool.shutdown(cancel_futures=True)

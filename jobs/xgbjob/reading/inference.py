@@ -1,0 +1,206 @@
+"""Learns from samples what kind each column is, and how each file spells numbers and dates."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import polars as pl
+
+from xgbjob.reading import dates
+from xgbjob.reading.numbers import parse_numbers
+from xgbjob.reading.values import Habits, native_kind, present, tidy
+from xgbjob_api.data import Csv
+from xgbjob_api.faults import invalid_data
+from xgbjob_api.result import ColumnKind
+
+
+@dataclass
+class Evidence:
+    """Counts of sampled values that can be read in only the first of two ways, only the second, or in both."""
+
+    first: int = 0
+    second: int = 0
+    both: int = 0
+    example: str = ""
+    """Names a value that reads differently in the two ways."""
+
+    def __add__(self, other: "Evidence") -> "Evidence":
+        counts = self.first + other.first, self.second + other.second, self.both + other.both
+        return Evidence(*counts, self.example or other.example)
+
+    @classmethod
+    def of(cls, name: str, text: pl.Series, first: pl.Series, second: pl.Series) -> "Evidence":
+        differing = text.filter(first != second)
+        return cls(
+            int((first.is_not_null() & second.is_null()).sum()),
+            int((first.is_null() & second.is_not_null()).sum()),
+            differing.len(),
+            f"{differing[0]!r} in column {name!r}" if differing.len() else "",
+        )
+
+    @property
+    def verdict(self) -> bool | None:
+        """Whether it is the second way. One stray value among many that read both ways settles nothing."""
+        if self.first == self.second or (max(self.first, self.second) == 1 and self.both > 20):
+            return None
+        return self.second > self.first
+
+
+@dataclass
+class ColumnSample:
+    """The sampled values of one column in one file."""
+
+    name: str
+    raw: pl.Series
+    options: Csv
+
+    @cached_property
+    def _counts(self) -> pl.DataFrame:
+        text = tidy(self.raw, tuple(self.options.null_values)).rename("text")
+        return text.filter(present(text)).value_counts().sort("text")
+
+    @property
+    def _text(self) -> pl.Series:
+        return self._counts["text"]
+
+    @cached_property
+    def _is_plain_integers(self) -> bool:
+        return self.raw.cast(pl.Int64, strict=False).null_count() == self.raw.null_count()
+
+    @cached_property
+    def _numbers(self) -> tuple[pl.Series, pl.Series]:
+        return parse_numbers(self._text, decimal_comma=False), parse_numbers(self._text, decimal_comma=True)
+
+    def _is_mostly(self, fits: pl.Series) -> bool:
+        """Most rows, or most distinct values: neither a common word for "unknown" nor many typos hide the kind."""
+        counts = self._counts["count"]
+        return bool(fits.sum() * 2 > fits.len() or counts.filter(fits).sum() * 2 > counts.sum())
+
+    @cached_property
+    def date_formats(self) -> list[str]:
+        """The formats that fit some value, the commonest first."""
+        if self.raw.dtype != pl.String:
+            return []
+        text = self._text.gather_every(self._text.len() // 200 + 1)
+        text = pl.concat([text, dates.without_zone(text)])
+        known = [*_given(self.options), *dates.UNAMBIGUOUS, *dates.DAY_FIRST, *dates.MONTH_FIRST]
+        fits = Counter({pattern: dates.in_format(text, pattern).count() for pattern in known})
+        return [pattern for pattern, count in fits.most_common() if count]
+
+    @cached_property
+    def kind(self) -> ColumnKind | None:
+        """None when the sample has no value to judge by."""
+        if self.raw.dtype != pl.String:
+            return native_kind(self.raw.dtype)
+        if self.raw.null_count() == self.raw.len():
+            return None
+        given = _given(self.options)
+        if given and self._is_mostly(dates.parse_dates(self._text, given).is_not_null()):
+            return "datetime"
+        if self.raw.cast(pl.Float64, strict=False).is_finite().sum() > 0.9 * self.raw.count():
+            return "number"
+        if self._text.is_empty():
+            return None
+        point, comma = self._numbers
+        if self._is_mostly(point.is_not_null() | comma.is_not_null()):
+            return "number"
+        if self._is_mostly(self._text.str.to_lowercase().is_in(["true", "false"])):
+            return "boolean"
+        if not self._is_mostly(self._text.str.contains(r"\d\d")):
+            return "text"
+        if self._is_mostly(dates.parse_times(self._text).is_not_null()):
+            return "time"
+        dated = dates.parse_dates(self._text, self.date_formats).is_not_null()
+        return "datetime" if self._is_mostly(dated | self._text.str.contains(dates.LOOKS_LIKE_A_DATE)) else "text"
+
+    @cached_property
+    def decimal_evidence(self) -> Evidence:
+        """For a point, or a comma."""
+        if self.raw.dtype != pl.String or self._is_plain_integers:
+            return Evidence()
+        evidence = Evidence.of(self.name, self._text, *self._numbers)
+        return evidence if self._text.str.contains(",", literal=True).any() else Evidence(evidence.first)
+
+    @cached_property
+    def order_evidence(self) -> Evidence:
+        """For the day first, or the month."""
+        if self.raw.dtype != pl.String:
+            return Evidence()
+        day, month = (
+            dates.parse_dates(self._text, [pattern for pattern in self.date_formats if pattern in order])
+            for order in (dates.DAY_FIRST, dates.MONTH_FIRST)
+        )
+        evidence = Evidence.of(self.name, self._text, day, month)
+        # 01/01/2024 reads the same both ways, but the rows beyond the sample may not.
+        return evidence + Evidence(
+            example=f"{self._text[day.is_not_null().arg_max() or 0]!r} in column {self.name!r}" if day.count() else ""
+        )
+
+
+def _given(options: Csv) -> list[str]:
+    return [options.date_format] if options.date_format else []
+
+
+def kind_of(samples: Iterable[ColumnSample]) -> ColumnKind:
+    """One kind for a column across files. Where they differ, the minority's values show up as unreadable."""
+    votes = Counter(sample.kind for sample in samples if sample.kind)
+    if "text" in votes and "number" in votes:
+        # Codes such as 7 and 7B are text. A file of real numbers that are mostly unreadable is not.
+        return "text" if votes["text"] > votes["number"] else "number"
+    return votes.most_common(1)[0][0] if votes else "number"
+
+
+@dataclass(frozen=True)
+class Observed:
+    """What the number and date columns of one or more files show."""
+
+    decimal: Evidence = field(default_factory=Evidence)
+    order: Evidence = field(default_factory=Evidence)
+    date_formats: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, samples: Sequence[tuple[ColumnSample, ColumnKind]]) -> "Observed":
+        dated = [sample for sample, kind in samples if kind == "datetime"]
+        return cls(
+            sum((sample.decimal_evidence for sample, kind in samples if kind == "number"), Evidence()),
+            sum((sample.order_evidence for sample in dated), Evidence()),
+            tuple(pattern for sample in dated for pattern in sample.date_formats),
+        )
+
+    def __add__(self, other: "Observed") -> "Observed":
+        formats = tuple(dict.fromkeys(self.date_formats + other.date_formats))
+        return Observed(self.decimal + other.decimal, self.order + other.order, formats)
+
+    def habits(self, family: "Observed", options: Csv, file: object) -> Habits:
+        """This file's own evidence counts first, then that of the files like it."""
+        comma = options.decimal == "," if options.decimal else _settled(self.decimal, family.decimal)
+        if comma is None and self.decimal.both:
+            raise invalid_data(
+                f"{file}: the comma of {self.decimal.example} could be a decimal mark or a thousands separator;"
+                ' set data.csv.decimal to "," or "."'
+            )
+        order: Sequence[str] = ()
+        if options.date_format:
+            day, month = options.date_format.find("%d"), options.date_format.find("%m")
+            if min(day, month) >= 0 and not options.date_format.startswith("%Y"):
+                order = dates.DAY_FIRST if day < month else dates.MONTH_FIRST
+        elif (month_first := _settled(self.order, family.order)) is not None:
+            order = dates.MONTH_FIRST if month_first else dates.DAY_FIRST
+        elif self.order.example:
+            raise invalid_data(
+                f"{file}: the date {self.order.example} could have the day or the month first;"
+                ' set data.csv.dateFormat, for example to "%d/%m/%Y" or "%m/%d/%Y"'
+            )
+        allowed = [*_given(options), *dates.UNAMBIGUOUS, *order]
+        seen = [pattern for pattern in self.date_formats + family.date_formats if pattern in allowed]
+        return Habits(
+            tuple(options.null_values), bool(comma), tuple(dict.fromkeys([*_given(options), *seen, *allowed]))
+        )
+
+
+def _settled(own: Evidence, family: Evidence) -> bool | None:
+    if own.verdict is not None:
+        return own.verdict
+    # Files of one family that disagree with each other settle nothing.
+    return None if family.first and family.second else family.verdict

@@ -1,0 +1,22 @@
+"""Matches column names across files and manifests, whatever their letter case and spelling."""
+
+import unicodedata
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+
+
+@lru_cache(maxsize=2**16)
+def _fold(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+class Spellings:
+    def __init__(self, others: Mapping[str, Iterable[str]]) -> None:
+        self._usual = {_fold(other): name for name, spellings in others.items() for other in (name, *spellings)}
+
+    def usual(self, name: str) -> str:
+        return self._usual.get(_fold(name), name)
+
+    def key(self, name: str) -> str:
+        """Equal for two names of one column."""
+        return _fold(self.usual(name))

@@ -1,0 +1,142 @@
+"""Files as sources of named, typed columns: one set of names and kinds, whatever each file calls or makes them."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import polars as pl
+
+from xgbjob.reading.inference import ColumnSample, Observed, kind_of
+from xgbjob.reading.names import Spellings
+from xgbjob.reading.table import Block, Table
+from xgbjob.reading.values import Habits, typed
+from xgbjob_api.data import Csv
+from xgbjob_api.faults import invalid_data, suggest
+from xgbjob_api.result import ColumnKind
+
+Columns = dict[str, pl.Series]
+"""Not a DataFrame, whose column names can be patterns."""
+
+_SAMPLED_PER_FAMILY = 16
+
+
+@dataclass(frozen=True)
+class Batch:
+    columns: Columns
+    unreadable: Columns
+    """For each column, the texts that became null."""
+
+
+@dataclass(frozen=True)
+class Source:
+    table: Table
+    places: Mapping[str, int]
+    """Each column's position. Past the file's own columns come those of its folders."""
+    habits: Habits = Habits()  # noqa: RUF009 (frozen)
+
+    def uncut(self) -> "Source":
+        return replace(self, table=self.table.uncut())
+
+    @property
+    def _positions(self) -> list[int]:
+        return sorted({place for place in self.places.values() if place < len(self.table.names)})
+
+    def _raw(self, block: Block) -> Columns:
+        found = self.table.with_partition(block)
+        return {name: found[place] for name, place in self.places.items()}
+
+    def sample(self) -> Columns:
+        return self._raw(self.table.sample(self._positions))
+
+    def blocks(self, start: int, stop: int) -> Iterator[Block]:
+        return self.table.blocks(self._positions, start, stop)
+
+    def batch(self, block: Block, kinds: Mapping[str, ColumnKind]) -> Batch:
+        read = {name: typed(raw, kinds[name], self.habits) for name, raw in self._raw(block).items()}
+        return Batch(
+            {name: values for name, (values, _) in read.items()},
+            {name: texts for name, (_, texts) in read.items() if texts.len()},
+        )
+
+
+class Catalog:
+    """The columns of a set of tables."""
+
+    def __init__(self, tables: Sequence[Table], spellings: Spellings, options: Csv) -> None:
+        self.tables = tables
+        self.spellings = spellings
+        self._options = options
+        self._samples: dict[int, dict[str, ColumnSample]] = defaultdict(dict)
+        self._families: dict[Hashable, list[int]] = defaultdict(list)
+        for index, table in enumerate(tables):
+            self._families[table.family, tuple(name for name, _ in table.file.partition)].append(index)
+
+    @property
+    def representatives(self) -> list[Table]:
+        """One table for each different set of columns."""
+        return [self.tables[members[0]] for members in self._families.values()]
+
+    @staticmethod
+    def names_in(table: Table) -> list[str]:
+        return [*table.names, *(name for name, _ in table.file.partition)]
+
+    @cached_property
+    def _sampled(self) -> list[int]:
+        spread = (
+            members[step * (len(members) - 1) // (_SAMPLED_PER_FAMILY - 1)]
+            for members in self._families.values()
+            for step in range(_SAMPLED_PER_FAMILY)
+        )
+        return sorted(set(spread))
+
+    def _places(self, table: Table, wanted: Sequence[str]) -> dict[str, int]:
+        names = self.names_in(table)
+        by_key = defaultdict(list)
+        for place, name in enumerate(names):
+            by_key[self.spellings.key(name)].append(place)
+        places = {}
+        for name in wanted:
+            found = by_key[self.spellings.key(name)]
+            found = [place for place in found if place < len(table.names)] or found
+            found = [place for place in found if names[place] == name] or found
+            if not found:
+                raise invalid_data(f"{table.file} has no column {name!r}; {suggest(name, filter(None, names))}")
+            if len(found) > 1:
+                raise invalid_data(f"{table.file} has {len(found)} columns called {name!r}; rename one, or exclude it")
+            places[name] = found[0]
+        return places
+
+    def _sample(self, wanted: Sequence[str]) -> None:
+        for index in self._sampled:
+            table, have = self.tables[index], self._samples[index]
+            if new := [name for name in wanted if name not in have]:
+                for name, raw in Source(table, self._places(table, new)).sample().items():
+                    if raw.dtype.is_nested() or raw.dtype == pl.Binary:
+                        raise invalid_data(f"{table.file}: column {name!r} holds {raw.dtype}; list it in data.exclude")
+                    have[name] = ColumnSample(name, raw, self._options)
+
+    def kinds(self, wanted: Sequence[str]) -> dict[str, ColumnKind]:
+        self._sample(wanted)
+        return {name: kind_of(self._samples[index][name] for index in self._sampled) for name in wanted}
+
+    def sources(self, kinds: Mapping[str, ColumnKind]) -> list[Source]:
+        """A source of these columns for each table, in the tables' order."""
+        self._sample(list(kinds))
+        observed = {
+            index: Observed.of([(self._samples[index][name], kind) for name, kind in kinds.items()])
+            for index in self._sampled
+        }
+        sources = {}
+        for members in self._families.values():
+            places = self._places(self.tables[members[0]], list(kinds))
+            family = sum((observed[index] for index in members if index in observed), Observed())
+            usual = None
+            for index in members:
+                table = self.tables[index]
+                if index in observed:
+                    habits = observed[index].habits(family, self._options, table.file)
+                else:
+                    habits = usual = usual or family.habits(family, self._options, table.file)
+                sources[index] = Source(table, places, habits)
+        return [sources[index] for index in range(len(self.tables))]

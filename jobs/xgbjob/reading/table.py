@@ -1,0 +1,63 @@
+"""The seam between file formats and the rest of the job."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from xgbjob.storage.files import InputFile
+
+BLOCK_BYTES = 16 * 2**20
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive rows of a file, as the file holds them."""
+
+    columns: dict[int, pl.Series]
+    """The columns that were asked for, by position."""
+    height: int
+    size: int
+    """About how many bytes of the file this was."""
+    malformed: pl.Series | None = None
+    """True for the rows whose fields do not line up with the columns."""
+
+
+@dataclass(frozen=True)
+class Table(ABC):
+    """A file whose format and columns are known."""
+
+    file: InputFile
+    names: tuple[str, ...]
+
+    @property
+    @abstractmethod
+    def family(self) -> Hashable:
+        """Files of one family are taken to spell their values alike, so a few are sampled for all."""
+
+    @abstractmethod
+    def blocks(self, positions: Sequence[int], start: int, stop: int) -> Iterator[Block]:
+        """The rows that fall to the bytes from `start` to `stop`. Adjoining ranges share no row and skip none."""
+
+    @abstractmethod
+    def sample(self, positions: Sequence[int]) -> Block:
+        """A bounded number of rows, the same each time."""
+
+    def with_partition(self, block: Block) -> dict[int, pl.Series]:
+        """The block's columns, and after the file's last position those of its folders."""
+        values = enumerate((value for _, value in self.file.partition), start=len(self.names))
+        return block.columns | {at: pl.repeat(value, block.height, dtype=pl.String, eager=True) for at, value in values}
+
+    def uncut(self) -> "Table":
+        """The same table, read so that it needs no cut at an arbitrary line break."""
+        return self
+
+
+def joined(blocks: Sequence[Block], positions: Sequence[int]) -> Block:
+    """The blocks as one, less their malformed rows."""
+    if not blocks:
+        return Block({position: pl.Series(dtype=pl.String) for position in positions}, 0, 0)
+    good = pl.concat(pl.repeat(True, b.height, eager=True) if b.malformed is None else ~b.malformed for b in blocks)
+    columns = {position: pl.concat(block.columns[position] for block in blocks).filter(good) for position in positions}
+    return Block(columns, int(good.sum()), 0)

@@ -1,0 +1,118 @@
+"""Gives a column its type, and says which values could not be read. The same for every file format."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from xgbjob.reading import dates
+from xgbjob.reading.numbers import MISSING, parse_numbers
+from xgbjob_api.result import ColumnKind
+
+_BOOLEANS = {"true": True, "false": False}
+_NOTHING = pl.Series(dtype=pl.String)
+
+
+@dataclass(frozen=True)
+class Habits:
+    """How one file spells its values."""
+
+    null_values: tuple[str, ...] = ()
+    decimal_comma: bool = False
+    date_formats: tuple[str, ...] = dates.UNAMBIGUOUS
+
+
+def native_kind(dtype: pl.DataType) -> ColumnKind | None:
+    """The kind of a column that its file has typed already. Plain strings have none: they may hold anything."""
+    if dtype.is_numeric() or dtype == pl.Duration:
+        return "number"
+    kinds: dict[object, ColumnKind] = {
+        pl.Boolean: "boolean",
+        pl.Date: "datetime",
+        pl.Datetime: "datetime",
+        pl.Time: "time",
+        pl.Categorical: "text",
+        pl.Enum: "text",
+    }
+    return kinds.get(dtype.base_type())
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Values as category names, so that 7, 7.0 and "7" are one category whatever the file's types."""
+    if column.dtype.is_float():
+        column = column.fill_nan(None) + 0.0  # -0.0 + 0.0 is 0.0
+    return column.cast(pl.String).str.replace(r"^(-?\d+)\.0+$", "$1")
+
+
+def tidy(column: pl.Series, null_values: tuple[str, ...]) -> pl.Series:
+    text = column.cast(pl.String).str.strip_chars()
+    return text.set(text.is_in(["", *null_values]).fill_null(False), None)
+
+
+def present(text: pl.Series) -> pl.Series:
+    """True where tidy text is not one of the usual words for a missing value."""
+    return (~text.str.to_lowercase().is_in(MISSING)).fill_null(False)
+
+
+def typed(column: pl.Series, kind: ColumnKind, habits: Habits) -> tuple[pl.Series, pl.Series]:
+    """The column as `kind`, and the texts that could not be read and became null."""
+    if kind == "text":
+        text = tidy(as_text(column) if column.dtype.is_float() else column, habits.null_values)
+        # After ", " a parser leaves a field's quotes on; and a line break is the same however the file was saved.
+        text = text.str.replace(r'(?s)^"(.*)"$', "$1").str.replace_all("\r\n", "\n", literal=True)
+        return as_text(text).str.normalize("NFC"), _NOTHING
+    if native_kind(column.dtype) == kind or (column.dtype == pl.Boolean and kind == "number"):
+        return _from_native(column, kind), _NOTHING
+
+    values = _plainly(column.cast(pl.String), kind, habits)
+    if values.null_count() == column.null_count():
+        return values, _NOTHING
+    places = (values.is_null() & column.is_not_null()).arg_true()
+    text = tidy(column.gather(places), habits.null_values)
+    places, text = places.filter(wanted := present(text)), text.filter(wanted)
+    repaired = _patiently(text, kind, habits)
+    return values.scatter(places, repaired), text.filter(repaired.is_null())
+
+
+def _from_native(column: pl.Series, kind: ColumnKind) -> pl.Series:
+    match kind:
+        case "number" if column.dtype == pl.Duration:
+            return column.dt.total_seconds(fractional=True)
+        case "number":
+            return finite(column.cast(pl.Float64))
+        case "datetime":
+            naive = column.dt.replace_time_zone(None) if column.dtype == pl.Datetime else column
+            return naive.cast(pl.Datetime("us"))
+        case "time":
+            return dates.hours(column)
+    return column
+
+
+def finite(numbers: pl.Series) -> pl.Series:
+    good = numbers.is_finite()
+    return numbers if good.all() else numbers.set(~good.fill_null(True), None)
+
+
+def _plainly(text: pl.Series, kind: ColumnKind, habits: Habits) -> pl.Series:
+    """One quick pass that reads the values of a clean file, and leaves the others null."""
+    if habits.null_values:
+        text = text.set(text.is_in(habits.null_values).fill_null(False), None)
+    match kind:
+        case "number" if habits.decimal_comma:
+            swapped = text.str.replace_many({",": ".", ".": ","})
+            return finite(swapped.cast(pl.Float64, strict=False))
+        case "number":
+            return finite(text.cast(pl.Float64, strict=False))
+        case "datetime":
+            return dates.in_format(text, habits.date_formats[0])
+    return _patiently(text, kind, habits)
+
+
+def _patiently(text: pl.Series, kind: ColumnKind, habits: Habits) -> pl.Series:
+    match kind:
+        case "number":
+            return parse_numbers(text, decimal_comma=habits.decimal_comma)
+        case "datetime":
+            return dates.parse_dates(text, habits.date_formats)
+        case "time":
+            return dates.parse_times(text)
+    return text.str.to_lowercase().replace_strict(_BOOLEANS, default=None, return_dtype=pl.Boolean)

@@ -1,0 +1,1 @@
+"""Files and folders, wherever they are. Everything goes through obstore."""

@@ -1,0 +1,97 @@
+"""One input file, and its bytes as an ordinary seekable stream."""
+
+import io
+import tempfile
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, BinaryIO
+
+import obstore
+
+from xgbjob.storage.buckets import connect, reaching, shown
+from xgbjob_api.faults import Fault, Reason
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+    from obstore import GetOptions
+
+
+@dataclass(frozen=True, repr=False)
+class InputFile:
+    location: str
+    size: int
+    version: str
+    """Changes when the content does."""
+    etag: str | None = None
+    """A bucket's tag. Reads ask for it, so that a file replaced in mid-run is never read as a mix of two."""
+    has_ranges: bool = True
+    same_as: str | None = None
+    """Equal for the links to one local file."""
+    partition: tuple[tuple[str, str | None], ...] = ()
+    """Columns and values from the `name=value` folders above the file."""
+
+    def __repr__(self) -> str:
+        return shown(self.location)
+
+    @property
+    def identity(self) -> str:
+        """The same for two names of one file."""
+        return self.same_as or self.location
+
+    def open(self) -> BinaryIO:
+        return io.BufferedReader(_Ranges(self) if self.has_ranges else _Download(self), buffer_size=2**16)
+
+
+class _Ranges(io.RawIOBase):
+    def __init__(self, file: InputFile) -> None:
+        self._file = file
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._file.size)[whence]
+        return self._position
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        view = memoryview(buffer)
+        stop = min(self._position + len(view), self._file.size)
+        if stop <= self._position:
+            return 0
+        with reaching(self._file.location):
+            data = self._fetch(self._position, stop)
+        if len(data) != stop - self._position:
+            raise Fault(Reason.STORAGE_ERROR, f"{self._file} changed while it was being read")
+        view[: len(data)] = data
+        self._position = stop
+        return len(data)
+
+    def _fetch(self, start: int, stop: int) -> memoryview:
+        store, key = connect(self._file.location)
+        if not self._file.etag:
+            return memoryview(obstore.get_range(store, key, start=start, end=stop))
+        options: GetOptions = {"range": (start, stop), "if_match": self._file.etag}
+        return memoryview(obstore.get(store, key, options=options).bytes())
+
+
+class _Download(_Ranges):
+    """For a web server that ignores Range headers: downloads as far as has been asked for."""
+
+    def __init__(self, file: InputFile) -> None:
+        super().__init__(file)
+        self._copy = tempfile.TemporaryFile()  # noqa: SIM115 (closed with this stream)
+        with reaching(file.location):
+            self._chunks = obstore.get(*connect(file.location)).stream(min_chunk_size=2**18)
+
+    def _fetch(self, start: int, stop: int) -> memoryview:
+        while self._copy.seek(0, io.SEEK_END) < stop and (chunk := next(self._chunks, None)) is not None:
+            self._copy.write(chunk)
+        self._copy.seek(start)
+        return memoryview(self._copy.read(stop - start))
+
+    def close(self) -> None:
+        self._copy.close()
+        super().close()

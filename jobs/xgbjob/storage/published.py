@@ -1,0 +1,24 @@
+"""Finds a published model."""
+
+from xgbjob.storage.store import LATEST, RESULT, RunStore
+from xgbjob_api.faults import invalid_data
+from xgbjob_api.result import Result
+
+
+def open_published(location: str) -> tuple[Result, bytes]:
+    """The result and model at a job's output location, a run's folder, or a result file.
+
+    The model is sought beside the result, not at its recorded URI, so that a copied or moved folder works.
+    """
+    folder, _, last = location.rstrip("/").rpartition("/")
+    store, names = (
+        (RunStore(folder or "/"), [last]) if last.endswith(".json") else (RunStore(location), [LATEST, RESULT])
+    )
+    for name in names:
+        if result := store.result_at(name):
+            in_run = result.model_uri.rpartition(f"/runs/{result.run_id}/")[2]
+            for path in (f"runs/{result.run_id}/{in_run}", in_run, in_run.rpartition("/")[2]):
+                if model := store.read(path):
+                    return result, model
+            raise invalid_data(f"{store.uri_of(name)} names a model that is not there: {in_run}")
+    raise invalid_data(f"{store.uri} holds no {' or '.join(names)}; give a job's output.uri or a run's folder")

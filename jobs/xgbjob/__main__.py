@@ -1,0 +1,5 @@
+import sys
+
+from xgbjob.cli import main
+
+sys.exit(main())

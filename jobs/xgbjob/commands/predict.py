@@ -1,0 +1,101 @@
+"""`xgbjob predict`."""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import polars as pl
+
+from xgbjob.features.formulas import empty_columns
+from xgbjob.features.scorer import Scorer
+from xgbjob.manifest import absolute
+from xgbjob.output_file import write_frames
+from xgbjob.reading.formats import open_catalog
+from xgbjob.reading.sources import Catalog, Source
+from xgbjob.reading.table import Block, Table
+from xgbjob.storage.listing import list_files
+from xgbjob.storage.published import open_published
+from xgbjob.tasks import task_named
+from xgbjob.training.tally import Tally
+from xgbjob_api.data import Csv, Data
+from xgbjob_api.faults import invalid_data, invalid_spec
+
+
+def main(arguments: Namespace) -> int:
+    output: Path = arguments.output
+    if output.suffix not in (".csv", ".parquet"):
+        raise invalid_spec(f"--output: {output} should end in .csv or .parquet")
+    result, model = open_published(absolute(arguments.location, Path.cwd()))
+    signature, scorer = result.signature, Scorer(result.signature, model)
+
+    locations = Data.parse({"train": [absolute(name, Path.cwd()) for name in arguments.inputs]}, "INPUT").train
+    files = list_files(locations, "INPUT")
+    if output.exists() and any(Path(file.location).exists() and output.samefile(file.location) for file in files):
+        raise invalid_spec(f"--output: {output} is an input; choose another name")
+    catalog = open_catalog(files, signature.recipe, _csv_options(signature.csv, arguments.csv), signature.columns)
+    scorer.check_layout(catalog)
+
+    tally = Tally()
+    rows = write_frames(_scored(catalog, scorer, tally), output)
+    for column, count in tally.unreadable_values.items():
+        print(f"{count:,} values of {column!r} could not be read, and were taken as missing", file=sys.stderr)
+    print(f"{output}: {rows:,} rows scored by {result.run_id}")
+    return 0
+
+
+def _csv_options(trained: Csv, settings: Sequence[str]) -> Csv:
+    """The training files' options, but for what is sniffed anyway, under those of the command line."""
+    options = trained.model_dump(exclude={"delimiter", "quote", "header"})
+    for setting in settings:
+        name, _, value = setting.partition("=")
+        options[name] = value
+        if name in ("header", "columns", "nullValues"):
+            with suppress(ValueError):
+                options[name] = json.loads(value)
+    return Csv.parse(options, "--csv")
+
+
+def _scored(catalog: Catalog, scorer: Scorer, tally: Tally) -> Iterator[pl.DataFrame]:
+    """Every row of every file, in order. Neither a filter nor a recipe's cleaning drops any."""
+    task, classes = task_named(scorer.signature.task), scorer.signature.classes
+    added = task.outputs(scorer.predict(empty_columns(scorer.kinds), 0), classes)
+    template = pl.concat(
+        (_as_read(catalog, table, table.sample(range(len(table.names)))).clear() for table in catalog.representatives),
+        how="diagonal_relaxed",
+    )
+    if taken := [column.name for column in added if column.name in template.columns]:
+        raise invalid_data(f"the input has a column {taken[0]!r} already; rename it")
+    yield template.hstack(added)
+
+    for source in catalog.sources(scorer.kinds):
+        table = source.table
+        for block in table.blocks(range(len(table.names)), 0, table.file.size):
+            _refuse_malformed(source, block)
+            batch = source.batch(block, scorer.kinds)
+            tally.add(Tally.of(str(table.file), block, batch))
+            rows = pl.concat([template, _as_read(catalog, table, block)], how="diagonal_relaxed")
+            yield rows.hstack(task.outputs(scorer.predict(batch.columns, block.height), classes))
+    tally.check()
+
+
+def _as_read(catalog: Catalog, table: Table, block: Block) -> pl.DataFrame:
+    """All the columns, untouched, under the first file's names."""
+    usual = {catalog.spellings.key(name): name for name in catalog.names_in(catalog.tables[0])}
+    own = set(catalog.names_in(catalog.tables[0]))
+    columns: dict[str, pl.Series] = {}
+    for name, column in zip(catalog.names_in(table), table.with_partition(block).values(), strict=True):
+        name = name if name in own else usual.get(catalog.spellings.key(name), name)
+        while name in columns:
+            name += "_"
+        columns[name] = column
+    return pl.DataFrame(columns)
+
+
+def _refuse_malformed(source: Source, block: Block) -> None:
+    if block.malformed is not None and block.malformed.any():
+        row = block.malformed.arg_true()[0]
+        start = ", ".join(str(column[row]) for column in block.columns.values())[:100]
+        raise invalid_data(f"{source.table.file} has a row with more fields than there are columns: {start}")

@@ -1,0 +1,61 @@
+"""`xgbjob run`."""
+
+import sys
+import uuid
+from argparse import Namespace
+from contextlib import redirect_stdout
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from xgbjob import logs, pipeline, terminal
+from xgbjob.manifest import absolute, anchored, read_manifests
+from xgbjob.spark.platform import embedded
+from xgbjob.storage.store import LATEST, RunStore, encode
+from xgbjob_api.faults import invalid_spec, listing
+from xgbjob_api.runs import RunIdentity, training_hash
+
+
+def _overrides(arguments: Namespace) -> dict[str, Any]:
+    overrides: dict[str, Any] = {"executors": {}}
+    if arguments.output:
+        overrides["output"] = {"uri": absolute(arguments.output, Path.cwd())}
+    if arguments.device:
+        overrides["device"] = arguments.device
+        overrides["executors"]["gpus"] = int(arguments.device == "cuda")
+    if arguments.workers:
+        overrides["executors"]["instances"] = arguments.workers
+    return overrides
+
+
+def main(arguments: Namespace) -> int:
+    manifest, *others = read_manifests(arguments.manifest, _overrides(arguments))
+    if others:
+        names = listing(job.name for job in (manifest, *others))
+        raise invalid_spec(f"{arguments.manifest} holds the jobs {names}; run takes a file with one")
+    spec = anchored(manifest.spec, arguments.manifest.parent)
+    platform = embedded(spec)
+
+    latest = RunStore(spec.output.uri).result_at(LATEST)
+    identity = RunIdentity(
+        name=manifest.name,
+        uid=str(uuid.uuid4()),
+        number=latest.run.number + 1 if latest else 1,
+        training_hash=training_hash(spec),
+        created_at=datetime.now(UTC),
+    )
+    # Whoever asks here for another device or number of workers wants to see it used.
+    may_reuse = latest is not None and (latest.device, latest.workers) == (spec.training_device, platform.workers)
+
+    logs.set_up()
+    with redirect_stdout(sys.stderr), terminal.showing_progress() as on_progress:
+        outcome = pipeline.run(spec, identity, platform, on_progress, may_reuse=may_reuse)
+
+    note = "(Unchanged: the spec and the files are the same, so nothing was trained)" if outcome.unchanged else ""
+    if arguments.json:
+        if note:
+            print(note, file=sys.stderr)
+        sys.stdout.buffer.write(encode(outcome.result))
+    else:
+        terminal.print_result(outcome.result, note)
+    return 0

@@ -1,0 +1,13 @@
+"""`xgbjob sample`."""
+
+from argparse import Namespace
+
+from xgbjob.output_file import write_frames
+from xgbjob.reading.synthetic import batches
+
+
+def main(arguments: Namespace) -> int:
+    path = arguments.output / f"synthetic-{arguments.recipe}.{arguments.format}"
+    rows = write_frames(batches(arguments.recipe, arguments.rows, arguments.seed), path)
+    print(f"{path}: {rows:,} synthetic rows")
+    return 0

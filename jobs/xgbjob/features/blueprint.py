@@ -1,0 +1,193 @@
+"""Decides, from the spec and the files' columns, what is read and what becomes of it."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import get_args
+
+import polars as pl
+
+from xgbjob.features.formulas import Formulas, empty_columns
+from xgbjob.features.layouts import common_layout
+from xgbjob.reading.sources import Catalog, Columns
+from xgbjob.tasks import task_named
+from xgbjob_api.data import After
+from xgbjob_api.faults import invalid_spec
+from xgbjob_api.recipes import Layout, recipe_named
+from xgbjob_api.result import DatePart, Feature, Signature
+from xgbjob_api.spec import JobSpec
+
+FILTER = "filter"
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    signature: Signature
+    """Its categories and classes are still empty."""
+    formulas: Formulas
+    derived: list[str]
+    checks: dict[str, str]
+    """Conditions on a row, under the reason for dropping it."""
+    weight: str | None
+    group: str | None
+    key: list[str] | None
+    """The columns that are hashed, or else `values` are."""
+    values: list[str]
+    """The files' columns behind the label and the features, in an order that the files do not affect."""
+    after: tuple[str, float] | None
+    """The column to split by, and its first value on the evaluation side."""
+    declared_categorical: frozenset[str]
+
+
+def check_field(reason: str) -> str:
+    return "data.filter" if reason == FILTER else f"the recipe's check {reason}"
+
+
+def draw_up(spec: JobSpec, catalog: Catalog) -> Blueprint:
+    """`spec` has its defaults filled in."""
+    data, spellings = spec.data, catalog.spellings
+    layout = common_layout(recipe_named(spec.recipe), catalog)
+    overridden = set(map(spellings.key, data.derive))
+    derive = {name: sql for name, sql in (layout.derive if layout else {}).items() if name not in overridden}
+    formulas = Formulas(derive | dict(sorted(data.derive.items())), _column_names(catalog), spellings)
+
+    def resolved(names: Iterable[str | None], field: str) -> list[str]:
+        return list(dict.fromkeys(formulas.resolve(name, f"data.{field}") for name in names if name))
+
+    (label,) = resolved([data.label], "label")
+    weight, group = resolved([data.weight], "weight"), resolved([data.group], "group")
+    after = data.split.after if data.split else None
+    time = resolved([after.column] if after else [], "split.after.column")
+    key = resolved(data.split.key or [] if data.split else [], "split.key") or group
+    categorical = resolved(data.categorical, "categorical")
+    chosen = _choose_features(spec, layout, formulas, label, weight + group)
+
+    checks = (layout.checks if layout else {}) | ({FILTER: data.filter} if data.filter else {})
+    checked = [name for reason, sql in checks.items() for name in formulas.inputs(sql, check_field(reason)).values()]
+    formulas.needs(formulas.derive.keys() & data.derive.keys())  # An unused expression with a typo is still a fault.
+    read, derived = formulas.needs([*chosen, label, *weight, *group, *key, *time, *checked])
+
+    # Identifiers and declared categories stay text, unless something computes with them.
+    computed = {*formulas.needs(derived)[0], *checked, *weight, *time}
+    names_only = ({*key, *group} - {*chosen, label} | {*categorical}) - computed
+    kinds = catalog.kinds([name for name in read if name not in names_only])
+    kinds = {name: kinds.get(name, "text") for name in read}
+
+    columns = formulas.extended(empty_columns(kinds), derived, 0)
+    for reason, sql in checks.items():
+        formulas.holds(sql, check_field(reason), columns, 0)
+    if not task_named(spec.task).has_classes:
+        _require_number(columns, label, "label", "; to predict classes, set task: classification")
+    for name in weight:
+        _require_number(columns, name, "weight")
+
+    return Blueprint(
+        Signature(
+            recipe=spec.recipe,
+            layout=layout.name if layout else None,
+            csv=data.csv,
+            columns=kinds,
+            derive={name: formulas.derive[name] for name in derived},
+            features=_features(chosen, columns, categorical),
+            label=label,
+            task=spec.task,
+        ),
+        formulas,
+        derived,
+        checks,
+        weight=weight[0] if weight else None,
+        group=group[0] if group else None,
+        key=sorted(key, key=spellings.key) or None,
+        values=sorted(formulas.needs([label, *chosen])[0], key=spellings.key),
+        after=(time[0], _threshold(after, columns[time[0]])) if after else None,
+        declared_categorical=frozenset(categorical),
+    )
+
+
+def _column_names(catalog: Catalog) -> list[str]:
+    """Those of all the files, each as the first file to have it spells it. A column with no name is left out."""
+    names: dict[str, None] = {}
+    for table in catalog.representatives:
+        earlier = set(map(catalog.spellings.key, names))
+        own = (catalog.spellings.usual(name) for name in catalog.names_in(table) if name)
+        names |= dict.fromkeys(name for name in own if catalog.spellings.key(name) not in earlier)
+    return [name for name in names if not re.fullmatch(r"__index_level_\d+__|Unnamed: \d+", name)]
+
+
+def _choose_features(
+    spec: JobSpec, layout: Layout | None, formulas: Formulas, label: str, other_roles: list[str]
+) -> list[str]:
+    data, recipe = spec.data, recipe_named(spec.recipe)
+    defaults = recipe.data.get("exclude", [])
+    excluded = {formulas.find(n) if n in defaults else formulas.resolve(n, "data.exclude") for n in data.exclude}
+    leaks = {formulas.find(name) for name in recipe.leaks}
+    is_recipes_label = label == formulas.find(recipe.data.get("label", ""))
+
+    def made_from(name: str) -> set[str]:
+        read, derived = formulas.needs([name])
+        return {*read, *derived}
+
+    if data.features:
+        # A recipe's own `exclude` only shapes the default features.
+        excluded = set() if data.exclude == defaults else excluded
+        chosen = list(dict.fromkeys(formulas.resolve(name, "data.features") for name in data.features))
+    else:
+        sources, ingredients = set(formulas.needs([label])[0]), made_from(label)
+        candidates = formulas.names
+        if layout:
+            candidates = [formulas.resolve(name, "the recipe") for name in (*layout.features, *sorted(data.derive))]
+        chosen = [
+            name
+            for name in dict.fromkeys(candidates)
+            if name not in ingredients and name not in other_roles
+            if not (sources and sources <= made_from(name)) and not leaks & made_from(name)
+        ]
+    chosen = [name for name in chosen if name not in excluded]
+
+    for name in chosen:
+        if telling := made_from(name) & ({label} | (leaks if is_recipes_label else set())):
+            how = "is" if name in telling else "is made from"
+            what = "the label" if label in telling else f"{min(telling)!r}, which gives the label away"
+            raise invalid_spec(f"data.features: {name!r} {how} {what}; remove it")
+    if not chosen:
+        raise invalid_spec("no column is left to be a feature; check data.features and data.exclude")
+    return chosen
+
+
+def _features(chosen: list[str], columns: Columns, categorical: list[str]) -> list[Feature]:
+    features: dict[str, Feature] = {}
+
+    def add(column: str, part: DatePart | None = None, categories: list[str] | None = None) -> None:
+        name = re.sub(r"[\[\]<`\x00-\x1f\"\\]", "_", f"{column}_{part}" if part else column)
+        while name in features or (name != column and name in chosen):
+            name += "_"
+        features[name] = Feature(name=name, column=column, part=part, categories=categories)
+
+    for column in chosen:
+        if column in categorical or columns[column].dtype == pl.String:
+            add(column, categories=[])
+        elif columns[column].dtype == pl.Datetime:
+            for part in get_args(DatePart):
+                add(column, part)
+        else:
+            add(column)
+    return list(features.values())
+
+
+def _require_number(columns: Columns, name: str, field: str, advice: str = "") -> None:
+    if columns[name].dtype not in (pl.Float64, pl.Boolean):
+        held = "text" if columns[name].dtype == pl.String else "dates"
+        raise invalid_spec(f"data.{field}: column {name!r} holds {held}, not numbers{advice}")
+
+
+def _threshold(after: After, column: pl.Series) -> float:
+    if column.dtype not in (pl.Float64, pl.Datetime):
+        raise invalid_spec(f"data.split.after.column: {after.column!r} holds neither dates nor numbers")
+    try:
+        if column.dtype == pl.Float64:
+            return float(after.value)
+        return float(pl.Series([datetime.fromisoformat(after.value).replace(tzinfo=None)]).dt.epoch("us").item())
+    except ValueError:
+        expected = "a number" if column.dtype == pl.Float64 else "a date such as 2024-01-31"
+        raise invalid_spec(f"data.split.after.value: {after.value!r} is not {expected}") from None

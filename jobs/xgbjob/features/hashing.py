@@ -1,0 +1,52 @@
+"""A fixed hash of rows. It decides their side of a split, so it must never change: Polars' own hash may."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+Hashes = NDArray[np.uint64]
+
+_MISSING = 0x6A09E667F3BCC908
+SPLIT_SALT = 1
+FOLD_SALT = 2
+
+
+def _mix(bits: Hashes) -> Hashes:
+    """The finaliser of SplitMix64, in place."""
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(multiplier)
+    bits ^= bits >> np.uint64(31)
+    return bits
+
+
+def _bits(column: pl.Series) -> Hashes:
+    """Equal for 7, 7.0 and "7", so that a file's column types play no part."""
+    if column.dtype == pl.String:
+        whole = column.cast(pl.Int64, strict=False)
+        words = column.filter(whole.cast(pl.String).ne_missing(column)).unique()
+        digests = pl.Series([xxh3_64_intdigest(word.encode()) for word in words], dtype=pl.UInt64)
+        bits = column.replace_strict(words, digests.reinterpret(signed=True), default=whole, return_dtype=pl.Int64)
+    elif column.dtype.is_float():
+        whole = column.cast(pl.Int64, strict=False)
+        bits = whole.zip_with(whole.eq_missing(column), pl.Series(column.to_numpy().view(np.int64)))
+    else:
+        bits = column.to_physical().cast(pl.Int64)
+    return bits.fill_null(_MISSING).to_numpy().view(np.uint64)
+
+
+def row_hashes(columns: Iterable[pl.Series], height: int) -> Hashes:
+    hashes = np.full(height, 0x9E3779B97F4A7C15, dtype=np.uint64)
+    for column in columns:
+        hashes += _bits(column)
+        _mix(hashes)
+    return hashes
+
+
+def draws(hashes: Hashes, seed: int, salt: int) -> NDArray[np.float64]:
+    """For each row, a number from 0 up to 1. Draws with different seeds or salts are independent."""
+    key = _mix(np.array([seed << 8 | salt], dtype=np.uint64))
+    return (_mix(hashes ^ key) >> np.uint64(11)) * 2.0**-53

@@ -1,0 +1,56 @@
+"""Category names and their codes."""
+
+import re
+import threading
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from xgbjob.reading.values import as_text
+
+Categories = list[int] | list[str]
+
+
+class TooManyCategories(Exception):
+    pass
+
+
+class Vocabulary:
+    """Fixed: a name that it lacks is missing."""
+
+    def __init__(self, names: Sequence[int | str]) -> None:
+        self.code_of = {str(name): code for code, name in enumerate(names)}
+
+    def codes(self, column: pl.Series) -> pl.Series:
+        text = as_text(column)
+        names = text.drop_nulls().unique()
+        codes = pl.Series(self._look_up(names.to_list()), dtype=pl.Float32)
+        return text.replace_strict(names, codes, default=None, return_dtype=pl.Float32)
+
+    def _look_up(self, names: list[str]) -> list[int | None]:
+        return [self.code_of.get(name) for name in names]
+
+
+class GrowingVocabulary(Vocabulary):
+    """One worker's, while it reads. Its codes are provisional until all workers have agreed on the names."""
+
+    def __init__(self, column: str, limit: int) -> None:
+        super().__init__([])
+        self._column = column
+        self._limit = limit
+        self._lock = threading.Lock()
+
+    def _look_up(self, names: list[str]) -> list[int | None]:
+        with self._lock:
+            codes: list[int | None] = [self.code_of.setdefault(name, len(self.code_of)) for name in names]
+        if len(self.code_of) > self._limit:
+            raise TooManyCategories(self._column)
+        return codes
+
+
+def in_order(names: Iterable[str]) -> Categories:
+    """Sorted, and as integers if all are, since that is how a user's own data frame will hold them."""
+    texts = sorted(set(names))
+    if texts and all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in texts):
+        return sorted(map(int, texts))
+    return texts

@@ -1,0 +1,65 @@
+"""Everything that the driver settles before it asks for an executor."""
+
+import re
+from dataclasses import dataclass
+
+from xgbjob.features.blueprint import Blueprint, draw_up
+from xgbjob.reading.formats import open_catalog
+from xgbjob.reading.sources import Source
+from xgbjob.storage.buckets import shown
+from xgbjob.storage.files import InputFile
+from xgbjob.storage.listing import by_name, list_files
+from xgbjob_api.data import Data
+from xgbjob_api.faults import invalid_data
+from xgbjob_api.runs import digest
+from xgbjob_api.spec import JobSpec
+
+
+@dataclass(frozen=True)
+class Inputs:
+    train: list[InputFile]
+    evaluation: list[InputFile]
+
+    @property
+    def fingerprint(self) -> str:
+        sides = (self.train, self.evaluation)
+        return digest([[(shown(file.location), file.size, file.version) for file in side] for side in sides])
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that a worker is told."""
+
+    spec: JobSpec
+    """With its defaults filled in."""
+    blueprint: Blueprint
+    train: list[Source]
+    evaluation: list[Source]
+
+
+def find_inputs(data: Data) -> Inputs:
+    train = by_name(list_files(data.train, "data.train"))
+    if window := data.window:
+        if len(train) <= window.evaluation:
+            raise invalid_data(f"data.window needs more than {window.evaluation} files; data.train has {len(train)}")
+        return Inputs(train[: -window.evaluation][-window.train :], train[-window.evaluation :])
+    evaluation = by_name(list_files(data.evaluation or [], "data.evaluation"))
+    trained_on = {file.identity for file in train}
+    for file in evaluation:
+        if file.identity in trained_on:
+            raise invalid_data(f"{file} is in both data.train and data.evaluation; remove it from one")
+    return Inputs(train, evaluation)
+
+
+def make_plan(spec: JobSpec, inputs: Inputs) -> Plan:
+    catalog = open_catalog([*inputs.train, *inputs.evaluation], spec.recipe, spec.data.csv, _mentioned(spec.data))
+    blueprint = draw_up(spec, catalog)
+    sources = catalog.sources(blueprint.signature.columns)
+    return Plan(spec, blueprint, sources[: len(inputs.train)], sources[len(inputs.train) :])
+
+
+def _mentioned(data: Data) -> list[str]:
+    """The names by which a header line is known."""
+    words = re.findall(r'"([^"]+)"|([^\W\d]\w*)', " ".join([*data.derive.values(), data.filter or ""]))
+    named = [data.label, data.weight, data.group, *(data.features or []), *data.exclude, *data.categorical]
+    return [name for name in (*named, *(quoted or bare for quoted, bare in words)) if name]

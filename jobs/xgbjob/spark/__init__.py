@@ -1,0 +1,1 @@
+"""Spark places the workers and notices when one dies. No data passes through it."""

@@ -1,0 +1,13 @@
+"""What differs between regression, classification and ranking."""
+
+from xgbjob.tasks.classification import Classification
+from xgbjob.tasks.ranking import Ranking
+from xgbjob.tasks.regression import Regression
+from xgbjob.tasks.task import Task
+from xgbjob_api.spec import TaskName
+
+_TASKS: dict[TaskName, Task] = {"regression": Regression(), "classification": Classification(), "ranking": Ranking()}
+
+
+def task_named(name: TaskName) -> Task:
+    return _TASKS[name]

@@ -1,0 +1,53 @@
+"""Progress bars and the result table."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich import progress as bars
+from rich.console import Console
+from rich.text import Text
+
+from xgbjob import logs
+from xgbjob_api.result import Progress, Result
+
+
+@contextmanager
+def showing_progress() -> Iterator[Callable[[Progress], None]]:
+    """Bars on a terminal, and log lines elsewhere. Both go to standard error."""
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        yield logs.ProgressLines()
+        return
+    columns = bars.TextColumn("{task.description:<9}"), bars.BarColumn(), bars.TaskProgressColumn()
+    with bars.Progress(*columns, bars.TimeElapsedColumn(), console=console, transient=True) as display:
+        tasks: dict[str, bars.TaskID] = {}
+
+        def show(progress: Progress) -> None:
+            if progress.stage not in tasks:
+                for earlier in tasks.values():
+                    display.update(earlier, total=1, completed=1)
+                tasks[progress.stage] = display.add_task(progress.stage, total=None)
+            display.update(tasks[progress.stage], total=progress.total or None, completed=progress.done)
+
+        yield show
+
+
+def print_result(result: Result, note: str) -> None:
+    rows, timings = result.rows, result.timings.document()
+    reasons = ", ".join(f"{reason} {count:,}" for reason, count in rows.dropped_by.items())
+    lines = {
+        "Run": f"{result.run_id} {note}".strip(),
+        "Metrics": "  ".join(f"{name} {value:.6g}" for name, value in result.metrics.items()),
+        "Rows": f"{rows.train:,} train, {rows.evaluation:,} evaluation, {rows.dropped:,} dropped"
+        + (f" ({reasons})" if reasons else ""),
+        "Unreadable": ", ".join(f"{count:,} in {name}" for name, count in result.unreadable_values.items()),
+        "Params": "  ".join(f"{name}={value}" for name, value in result.params.items()),
+        "Device": f"{result.workers} x {result.device} ({result.device_name})",
+        "Seconds": "  ".join(f"{stage} {seconds:.1f}" for stage, seconds in timings.items() if seconds >= 0.05),
+        "Model": result.model_uri,
+        "Report": result.report_uri,
+    }
+    console = Console(soft_wrap=True)
+    for name, value in lines.items():
+        if value:
+            console.print(Text.assemble((f"{name:<11}", "bold"), value))

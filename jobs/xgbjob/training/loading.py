@@ -1,0 +1,137 @@
+"""Reads a worker's share of the data, once."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+from xgbjob.features.vocabulary import TooManyCategories
+from xgbjob.plan import Plan
+from xgbjob.reading.csv_text import CutInsideQuotes
+from xgbjob.reading.splits import share
+from xgbjob.tasks import task_named
+from xgbjob.training import categories, peers, queries
+from xgbjob.training.rows import Chunks, Rows
+from xgbjob.training.sorting import Sorted, Sorter
+from xgbjob.training.tally import Tally
+from xgbjob_api import result
+from xgbjob_api.faults import Fault, invalid_data
+
+Advance = Callable[[int, int], None]
+"""Takes how much of a stage is done, and of how much."""
+
+
+@dataclass(frozen=True)
+class Shard:
+    train: list[Rows]
+    evaluation: list[Rows]
+    signature: result.Signature
+    """With the categories and classes that all workers agreed on."""
+    counts: result.Rows
+    """Over all workers, as is the next."""
+    unreadable_values: dict[str, int]
+
+
+@dataclass(frozen=True)
+class _Read:
+    train: list[Rows]
+    evaluation: list[Rows]
+    tally: Tally
+    sorter: Sorter
+
+
+def load(plan: Plan, threads: int, advance: Advance) -> Shard:
+    try:
+        read = _read_together(plan, threads, advance)
+        tally = Tally()
+        for theirs in peers.in_turn(read.tally):
+            tally.add(theirs)
+        tally.check()
+        counts = _count(read, tally, plan)
+        signature = _agree(read, plan)
+    except TooManyCategories as error:
+        raise categories.too_many(error.args[0], plan.blueprint.signature.label) from None
+
+    train, evaluation = read.train, read.evaluation
+    if task_named(plan.spec.task).has_queries:
+        train, evaluation = [queries.make_whole(train)], [queries.make_whole(evaluation)]
+        if plan.spec.data.split:
+            queries.check_apart(train[0], evaluation[0])
+    return Shard(train, evaluation, signature, counts, tally.unreadable_values)
+
+
+def _read_together(plan: Plan, threads: int, advance: Advance) -> _Read:
+    """If a cut fell inside a quoted field, later workers have read nonsense, faults included, and all start over."""
+    outcome: _Read | Exception
+    try:
+        outcome = _read(plan, threads, advance)
+    except (Fault, TooManyCategories, CutInsideQuotes) as error:
+        outcome = error
+    errors = [error for error in peers.gather(outcome if isinstance(outcome, Exception) else None) if error]
+    if not errors:
+        assert isinstance(outcome, _Read)
+        return outcome
+    del outcome
+    if not any(isinstance(error, CutInsideQuotes) for error in errors):
+        raise errors[0]
+    uncut = replace(plan, train=[s.uncut() for s in plan.train], evaluation=[s.uncut() for s in plan.evaluation])
+    return _read_together(uncut, threads, advance)
+
+
+def _read(plan: Plan, threads: int, advance: Advance) -> _Read:
+    sorter, tally = Sorter(plan), Tally()
+    nothing = sorter.nothing()
+    train, evaluation = Chunks(nothing.train), Chunks(nothing.evaluation)
+    splits = [
+        (split, for_evaluation)
+        for sources, for_evaluation in ((plan.train, False), (plan.evaluation, True))
+        for split in share(sources, peers.rank(), peers.count())
+    ]
+
+    def sorted_blocks() -> Iterator[Sorted]:
+        """In order, with no more blocks in memory than there are threads to work on them."""
+        with ThreadPoolExecutor(threads) as pool:
+            pending: deque[Future[Sorted]] = deque()
+            for split, for_evaluation in splits:
+                for block in split.source.blocks(split.start, split.stop):
+                    pending.append(pool.submit(sorter.sort, split.source, block, for_evaluation))
+                    if len(pending) > threads:
+                        yield pending.popleft().result()
+            yield from (future.result() for future in pending)
+
+    done, total = 0, sum(split.stop - split.start for split, _ in splits)
+    for block in sorted_blocks():
+        train.add(block.train)
+        evaluation.add(block.evaluation)
+        tally.add(block.tally)
+        advance(done := min(done + block.size, total), total)
+    return _Read(train.finish(), evaluation.finish(), tally, sorter)
+
+
+def _count(read: _Read, tally: Tally, plan: Plan) -> result.Rows:
+    counts = peers.gather((sum(map(len, read.train)), sum(map(len, read.evaluation))))
+    train, evaluation = (sum(side) for side in zip(*counts, strict=True))
+    dropped = dict(sorted(tally.dropped.items()))
+    if not (train and evaluation):
+        why = ", ".join(f"{count:,} for {reason}" for reason, count in dropped.items())
+        other = f"all {train + evaluation:,} went to the other side; " if train + evaluation else ""
+        fields = "data.split and data.filter" if plan.spec.data.split and other else "the files and data.filter"
+        raise invalid_data(
+            f"no rows are left to {'evaluate' if train else 'train'} on: {other}"
+            f"{f'dropped were {why}' if why else 'none was dropped'}; check {fields}"
+        )
+    return result.Rows(train=train, evaluation=evaluation, dropped=tally.dropped.total(), dropped_by=dropped)
+
+
+def _agree(read: _Read, plan: Plan) -> result.Signature:
+    signature, sides = plan.blueprint.signature, (read.train, read.evaluation)
+    features = list(signature.features)
+    for position, feature in enumerate(features):
+        if provisional := read.sorter.vocabularies.get(feature.name):
+            declared = feature.column in plan.blueprint.declared_categorical
+            features[position] = categories.agree_on_feature(feature, position, provisional, *sides, declared)
+    classes = None
+    if task_named(signature.task).has_classes:
+        positive = plan.spec.data.positive_label
+        classes = categories.agree_on_classes(signature.label, positive, read.sorter.classes, *sides)
+    return signature.model_copy(update={"features": features, "classes": classes})

@@ -1,0 +1,61 @@
+"""Rows in a worker's memory."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from xgbjob.features.matrix import Matrix
+from xgbjob.tasks.task import Array
+
+_CHUNK_VALUES = 2**24
+
+
+@dataclass(frozen=True)
+class Rows:
+    features: Matrix
+    label: Array
+    weight: Array | None = None
+    query: Array | None = None
+    """For ranking, a hash of the row's group."""
+    order: Array | None = None
+    """Where the row falls when folds are cut: a draw from 0 to 1, or its time."""
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+    def __getitem__(self, index: Array | slice) -> "Rows":
+        return _combined([self], lambda arrays: arrays[0][index])
+
+
+def _combined(parts: Sequence[Rows], combine: Callable[[list[Array]], Array]) -> Rows:
+    arrays = ([getattr(part, field.name) for part in parts] for field in fields(Rows))
+    combined: list[Any] = [None if same[0] is None else combine(same) for same in arrays]
+    return Rows(*combined)
+
+
+def concatenate(parts: Sequence[Rows]) -> Rows:
+    return parts[0] if len(parts) == 1 else _combined(parts, np.concatenate)
+
+
+class Chunks:
+    """Regroups rows into chunks of a fixed height, so that how a file was cut into blocks cannot change the model."""
+
+    def __init__(self, empty: Rows) -> None:
+        self._height = max(1000, _CHUNK_VALUES // empty.features.shape[1])
+        self._full: list[Rows] = []
+        self._pending = [empty]
+        self._room = self._height
+
+    def add(self, rows: Rows) -> None:
+        while len(rows) >= self._room:
+            self._full.append(concatenate([*self._pending, rows[: self._room]]))
+            rows, self._pending, self._room = rows[self._room :], [], self._height
+        self._pending.append(rows)
+        self._room -= len(rows)
+
+    def finish(self) -> list[Rows]:
+        """At least one chunk, though it may be empty."""
+        last = concatenate(self._pending)
+        return [*self._full, last] if len(last) or not self._full else self._full

@@ -1,0 +1,192 @@
+"""One worker's part of a run: read, tune, train, evaluate. One worker takes the same path as many."""
+
+import math
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+import xgboost
+
+from xgbjob.plan import Plan
+from xgbjob.tasks import task_named
+from xgbjob.tasks.task import Array, Evaluation
+from xgbjob.training import findings, folds, peers
+from xgbjob.training.boosting import ROUNDS, Params, Trainer, score
+from xgbjob.training.devices import Processor
+from xgbjob.training.loading import Advance, Shard, load
+from xgbjob.training.rows import Rows
+from xgbjob.training.tuning import Best, CrossValidation, search_grid, winner
+from xgbjob_api import result
+from xgbjob_api.faults import Fault, Reason, invalid_data, invalid_spec, suggest
+from xgbjob_api.operation import Device
+from xgbjob_api.recipes import DEFAULT_TRIALS, recipe_named
+from xgbjob_api.result import Progress, Search, Signature, Stage
+
+_SECONDS_BETWEEN_REPORTS = 0.1
+
+
+@dataclass(frozen=True)
+class Trained:
+    """What the first worker hands to the driver."""
+
+    model: bytes
+    signature: Signature
+    params: dict[str, Any]
+    search: Search | None
+    evaluation: Evaluation
+    rows: result.Rows
+    unreadable_values: dict[str, int]
+    findings: findings.Findings
+    device: Device
+    device_name: str
+    workers: int
+    seconds: dict[Stage, float]
+
+
+@dataclass
+class _Stages:
+    on_progress: Callable[[Progress], None]
+    seconds: dict[Stage, float] = field(default_factory=dict)
+
+    @contextmanager
+    def __call__(self, stage: Stage) -> Iterator[Advance]:
+        started = reported = time.monotonic()
+
+        def advance(done: int, total: int) -> None:
+            nonlocal reported
+            if time.monotonic() - reported >= _SECONDS_BETWEEN_REPORTS or done == total:
+                reported = time.monotonic()
+                self.on_progress(Progress(stage=stage, done=done, total=total))
+
+        advance(0, 0)
+        yield advance
+        self.seconds[stage] = time.monotonic() - started
+
+
+def work(plan: Plan, device: Processor, threads: int, on_progress: Callable[[Progress], None]) -> Trained | None:
+    """Call it inside XGBoost's collective. Only the first worker returns anything."""
+    stage = _Stages(on_progress)
+    with stage("load") as advance:
+        shard = load(plan, threads, advance)
+    _check_constraints(plan, shard.signature)
+    trainer = Trainer(shard.train, shard.signature, device, threads, plan.spec.seed)
+
+    with ThreadPoolExecutor(1) as background:
+        described = background.submit(findings.describe, shard.train)
+        params, search = plan.spec.params, None
+        if plan.spec.tuning.strategy != "none":
+            with stage("tune") as advance:
+                search = _tune(plan, trainer, advance)
+            params = {**params, **winner(search.trials, search.metric)}
+        with stage("train") as advance:
+            booster = _train(plan, trainer, params, advance)
+            device.confirm(booster)
+    with stage("transform"):
+        scored = [(rows, trainer.predict(booster, rows)) for rows in shard.evaluation if len(rows)]
+    with stage("evaluate"):
+        evaluation = _evaluate(plan, scored)
+        found = findings.Findings(
+            findings.summarise(described.result()),
+            findings.sample(shard.train, shard.counts.train),
+            findings.sample(shard.evaluation, shard.counts.evaluation),
+            _means(plan, shard, scored),
+        )
+    if evaluation is None:
+        return None
+    objective = {"objective": trainer.objective(params)["objective"]}
+    return Trained(
+        bytes(booster.save_raw("ubj")),
+        shard.signature,
+        dict(sorted({**params, **objective, ROUNDS: booster.num_boosted_rounds()}.items())),
+        search,
+        evaluation,
+        shard.counts,
+        shard.unreadable_values,
+        found,
+        device.kind,
+        device.name,
+        peers.count(),
+        stage.seconds,
+    )
+
+
+def _check_constraints(plan: Plan, signature: Signature) -> None:
+    names = [feature.name for feature in signature.features]
+    monotone, groups = (plan.spec.params.get(f"{kind}_constraints") for kind in ("monotone", "interaction"))
+    named = [*(monotone if isinstance(monotone, Mapping) else ()), *chain(*groups if isinstance(groups, list) else ())]
+    for name in named:
+        if name not in names:
+            raise invalid_spec(f"params: a constraint names {name!r}, which is not a feature; {suggest(name, names)}")
+
+
+def _tune(plan: Plan, trainer: Trainer, advance: Advance) -> Search:
+    spec, tuning = plan.spec, plan.spec.tuning
+    cuts = folds.cross_validation(trainer.rows, tuning.folds, by_time=plan.blueprint.after is not None)
+    validation, patience = CrossValidation(trainer, cuts), spec.early_stopping_rounds
+    if tuning.grid:
+        trials = search_grid(validation, spec.params, tuning.grid, patience, advance)
+    else:
+        from xgbjob.training import auto  # Optuna takes a while to import.
+
+        trials = auto.search(validation, spec.params, tuning.trials or DEFAULT_TRIALS, patience, spec.seed, advance)
+    return Search(metric=validation.metric, folds=tuning.folds, trials=trials)
+
+
+def _train(plan: Plan, trainer: Trainer, params: Params, advance: Advance) -> xgboost.Booster:
+    rounds, patience, fold = params[ROUNDS], plan.spec.early_stopping_rounds, None
+    if patience:
+        cut = folds.holdout(trainer.rows, by_time=plan.blueprint.after is not None)
+        fold = trainer.fold(params, cut.fit, cut.check)
+    matrices = [fold.fit, fold.check] if fold else [trainer.matrix(params)]
+    booster, best = trainer.booster(params, matrices), Best(task_named(plan.spec.task).score)
+    for done in range(1, rounds + 1):
+        booster.update(matrices[0], done - 1)
+        advance(done, rounds)
+        if fold and patience:
+            best.offer(done, score(booster, fold))
+            if best.is_stale(done, patience):
+                break
+    return booster[: best.rounds] if fold else booster
+
+
+def _evaluate(plan: Plan, scored: list[tuple[Rows, Array]]) -> Evaluation | None:
+    task, parts = task_named(plan.spec.task), []
+    for theirs in peers.in_turn([task.measure(rows.label, predictions, rows.query) for rows, predictions in scored]):
+        parts += theirs if peers.rank() == 0 else []
+    if not parts:
+        return None
+    evaluation = task.evaluate(parts)
+    if not all(map(math.isfinite, evaluation.metrics.values())):
+        raise invalid_data("the model's predictions are not numbers; lower params.learning_rate, or rescale the label")
+    return evaluation
+
+
+def _means(plan: Plan, shard: Shard, scored: list[tuple[Rows, Array]]) -> dict[str, Any]:
+    wanted = {plot.feature for plot in recipe_named(plan.spec.recipe).plots if plot.style == "means"}
+    return {
+        feature.name: findings.means_by(position, scored)
+        for position, feature in enumerate(shard.signature.features)
+        if feature.name in wanted and feature.categories is None and plan.spec.task == "regression"
+    }
+
+
+def as_fault(error: Exception) -> Fault | None:
+    """The user's side of an error, if it has one."""
+    if isinstance(error, Fault):
+        return error
+    text = str(error)
+    if re.search(r"cudaErrorMemoryAllocation|Memory allocation error|Out of memory allocating", text):
+        return Fault(Reason.GPU_OUT_OF_MEMORY, "the GPU ran out of memory; raise executors.instances")
+    if not isinstance(error, xgboost.core.XGBoostError):
+        return None
+    cause = " ".join(re.sub(r"\[[\d:]+\] \S+:\d+: ", "", text.partition("Stack trace")[0]).split())[:300]
+    if re.search(r"/collective/|NCCL|[Ss]ocket", text.partition("Stack trace")[0]):
+        return Fault(Reason.EXECUTOR_LOST, f"a worker lost contact with the others: {cause}")
+    if re.search(r"\bcuda|CUDA", cause):
+        return Fault(Reason.ERROR, f"XGBoost failed on the GPU: {cause}")
+    return invalid_spec(f"XGBoost refused the parameters or the label: {cause}")

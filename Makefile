@@ -29,11 +29,11 @@ check: .venv/.installed-dev ## Lint, check types and imports, and run the unit t
 	$(BIN)/mypy --package tests.harness
 	$(BIN)/lint-imports
 	$(BIN)/python scripts/check_pins.py
-	$(BIN)/pytest -m "not spark and not cluster and not gpu"
+	$(BIN)/pytest -m "not spark and not services and not cluster and not gpu"
 
 test: check java ## Check, then run the Spark, cluster and GPU tests
 	$(HARNESS) prepare
-	$(BIN)/pytest -m "spark or cluster or gpu"
+	$(BIN)/pytest -m "spark or services or cluster or gpu"
 
 cluster-up: .venv/.installed ## Start the test cluster, or bring its images and chart up to date
 	$(HARNESS) up

@@ -6,13 +6,12 @@ from pydantic import AwareDatetime
 
 from xgbjob_api.base import Record
 from xgbjob_api.data import Csv
+from xgbjob_api.metrics import TaskName
 from xgbjob_api.operation import Device
 from xgbjob_api.params import FreeMap
 from xgbjob_api.runs import RunIdentity
-from xgbjob_api.spec import TaskName
 
 FORMAT_VERSION = 1
-LOSSES = frozenset({"rmse", "mae", "logloss"})
 
 Stage = Literal["startup", "load", "tune", "train", "transform", "evaluate", "save"]
 ColumnKind = Literal["number", "text", "boolean", "datetime", "time"]
@@ -58,6 +57,13 @@ class Timings(Record):
     """Seconds for all of it."""
 
 
+class Baseline(Record):
+    run_id: str
+    """The run whose model was the latest."""
+    metrics: dict[str, float]
+    """That model's metrics on the new run's evaluation rows."""
+
+
 class Summary(Record):
     """The part of a result that does not grow with the data."""
 
@@ -85,6 +91,10 @@ class Summary(Record):
     """The run's report, a self-contained HTML page."""
     accepted: bool
     """Whether the model may be served as the latest."""
+    verdict: str | None = None
+    """Why the gate accepted or refused the model."""
+    baseline: Baseline | None = None
+    """What accept.maxRegressionPercent compared the model with."""
     finished_at: AwareDatetime
     """When the model was published."""
 
@@ -141,11 +151,15 @@ class Result(Summary):
     unreadable_values: dict[str, int] = {}
     """For each column, how many values could not be read and were taken as missing."""
     versions: dict[str, str]
+    pinned_by: RunIdentity | None = None
+    """Only in latest.json: the run that put this earlier result there."""
+
+    @property
+    def served_by(self) -> RunIdentity:
+        return self.pinned_by or self.run
+
+    def is_of(self, training_hash: str, input_fingerprint: str) -> bool:
+        return (self.run.training_hash, self.input_fingerprint) == (training_hash, input_fingerprint)
 
     def summary(self) -> Summary:
         return Summary.model_validate(self.document())
-
-
-def is_better(metric: str, value: float, other: float) -> bool:
-    """False when either is NaN."""
-    return value < other if metric in LOSSES else value > other

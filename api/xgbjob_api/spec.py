@@ -9,6 +9,7 @@ from xgbjob_api.base import Written, rules
 from xgbjob_api.data import Data
 from xgbjob_api.faults import suggest
 from xgbjob_api.locations import OutputLocation
+from xgbjob_api.metrics import METRICS, Metric, TaskName
 from xgbjob_api.operation import Operation
 from xgbjob_api.params import OBJECTIVES, Grid, Params
 
@@ -20,9 +21,8 @@ PLURAL = "xgboosttrainingjobs"
 
 MOST_TRIALS = 1000
 
-TaskName = Literal["regression", "classification", "ranking"]
-
 _LABEL_OR_RECIPE = "data.label is required without a recipe"
+_ACCEPT_IS_EMPTY = "give threshold, maxRegressionPercent or both"
 _GRID_UNUSED = "grid is only for strategy grid"
 _TRIALS_UNUSED = "trials is only for strategy auto"
 _RANKING_NEEDS_GROUP = "task ranking requires data.group"
@@ -57,6 +57,25 @@ class Tuning(Written):
 class Output(Written):
     uri: OutputLocation
     """The folder that holds this job's runs and its latest.json: a path, pvc://, s3://, gs:// or az://."""
+    pin: str | None = Field(default=None, pattern=r"^[a-z0-9][-a-z0-9]*$", max_length=63)
+    """The runId of an earlier run to serve as the latest. While it is set, nothing is trained."""
+
+
+class Accept(Written):
+    model_config = rules(("has(self.threshold) || has(self.maxRegressionPercent)", _ACCEPT_IS_EMPTY))
+
+    metric: Metric | None = None
+    """The metric to judge by. Default: rmse, auc or ndcg, by task."""
+    threshold: float | None = None
+    """The worst value that is accepted."""
+    max_regression_percent: float | None = Field(default=None, ge=0)
+    """How much worse than the current model, scored again on this run's evaluation rows, a model may be."""
+
+    @model_validator(mode="after")
+    def _has_a_condition(self) -> Self:
+        if self.threshold is None and self.max_regression_percent is None:
+            raise ValueError(_ACCEPT_IS_EMPTY)
+        return self
 
 
 class JobSpec(Operation):
@@ -86,6 +105,8 @@ class JobSpec(Operation):
     """Seeds the split, the folds and XGBoost's sampling."""
     output: Output
     """Where models are published."""
+    accept: Accept | None = None
+    """A gate: a model that fails it is kept with its report, but does not become the latest."""
 
     @model_validator(mode="after")
     def _fields_agree(self) -> Self:
@@ -95,6 +116,8 @@ class JobSpec(Operation):
             raise ValueError(_RANKING_NEEDS_GROUP)
         if self.data.positive_label is not None and self.task != "classification":
             raise ValueError("data.positiveLabel is only for task classification")
+        if self.accept and (metric := self.accept.metric) and metric not in METRICS[self.task]:
+            raise ValueError(f"accept.metric: {self.task} has no {metric}; {suggest(metric, METRICS[self.task])}")
         grid = self.tuning.grid or {}
         if both := sorted(grid.keys() & self.params.keys()):
             raise ValueError(f"{both[0]} is in both params and tuning.grid; remove one")

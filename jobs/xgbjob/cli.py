@@ -22,7 +22,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="xgbjob",
         description="Trains, evaluates and publishes XGBoost models from XGBoostTrainingJob manifests.",
-        epilog="Exit status: 0 done, 2 a fault in the manifest or the data, 1 anything else.",
+        epilog="Exit status: 0 done, 2 a fault in the manifest or data, 3 trained but not accepted, 1 anything else.",
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -59,8 +59,8 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main() -> int:
-    arguments = _parser().parse_args()
+def main(command_line: list[str] | None = None) -> int:
+    arguments = _parser().parse_args(command_line)
     try:
         return int(importlib.import_module(f"xgbjob.commands.{arguments.command}").main(arguments))
     except Fault as fault:

@@ -19,6 +19,10 @@ _INT64 = 15
 _SPARK_LINE = 4 * 2**20
 
 
+def _as_json(model: bytes) -> str:
+    return xgboost.Booster(model_file=bytearray(model)).save_raw("json").decode()
+
+
 def native_model(trained: bytes, signature: Signature) -> bytes:
     """The model with its categories' names.
 
@@ -27,7 +31,7 @@ def native_model(trained: bytes, signature: Signature) -> bytes:
     """
     if all(feature.categories is None for feature in signature.features):
         return trained
-    model = json.loads(xgboost.Booster(model_file=bytearray(trained)).save_raw("json"))
+    model = json.loads(_as_json(trained))
     trees = model["learner"]["gradient_booster"]
     trees.get("gbtree", trees)["model"]["cats"] = _category_names(signature.features)
     named = xgboost.Booster(model_file=bytearray(json.dumps(model, ensure_ascii=False).encode()))
@@ -51,7 +55,7 @@ def _category_names(features: Sequence[Feature]) -> dict[str, Any]:
     return {"enc": encodings, "feature_segments": segments, "sorted_idx": order}
 
 
-def spark_model(booster: xgboost.Booster, signature: Signature, uid: str) -> dict[str, bytes]:
+def spark_model(trained: bytes, signature: Signature, uid: str) -> dict[str, bytes]:
     """The files that xgboost.spark itself would save. Its transform() fails on category names, so these have none."""
     metadata = {
         "class": f"xgboost.spark.estimator.{task_named(signature.task).spark_model}",
@@ -60,6 +64,6 @@ def spark_model(booster: xgboost.Booster, signature: Signature, uid: str) -> dic
         "paramMap": {"features_cols": [f"`{f.name}`" if "." in f.name else f.name for f in signature.features]},
         "defaultParamMap": {"arbitrary_params_dict": {}, "device": "cpu"},
     }
-    text = booster.save_raw("json").decode()
+    text = _as_json(trained)
     lines = (text[start : start + _SPARK_LINE] + "\n" for start in range(0, len(text), _SPARK_LINE))
     return {"metadata/part-00000": json.dumps(metadata).encode() + b"\n", "model/part-00000": "".join(lines).encode()}

@@ -1,7 +1,6 @@
 """A run, from the spec to the published model. The command line and the driver pod both call `run`."""
 
 import importlib
-import json
 import threading
 import time
 from collections.abc import Callable
@@ -12,7 +11,7 @@ from xgbjob.spark.session import Session
 from xgbjob.storage.store import RunStore, attempt_folder
 from xgbjob_api.recipes import with_defaults
 from xgbjob_api.result import Progress, Result
-from xgbjob_api.runs import RunIdentity, training_fields
+from xgbjob_api.runs import RunIdentity
 from xgbjob_api.spec import JobSpec
 
 
@@ -21,6 +20,11 @@ class Outcome:
     result: Result
     unchanged: bool = False
     """Whether an earlier run's result stands, because neither the spec nor the files have changed."""
+
+    @property
+    def refused(self) -> bool:
+        """Whether the gate kept the model from becoming the latest. A pin overrules the gate."""
+        return not (self.result.accepted or self.result.pinned_by)
 
 
 def run(
@@ -37,45 +41,49 @@ def run(
     on_progress(Progress(stage="startup"))
     store = RunStore(spec.output.uri)
     latest = store.latest(identity)
+    if spec.output.pin:
+        return _serve(store, store.pinned(spec.output.pin, by=identity))
     if committed := store.committed(identity.id):
-        return _finish(store, committed)
+        return _serve(store, committed)
 
     with Session(platform, identity.id) as session:
         # The heavy libraries load here, while the JVM starts.
-        from xgbjob.plan import find_inputs, make_plan
-        from xgbjob.publishing import publish
+        from xgbjob.plan import compares_models, find_inputs, make_plan
+        from xgbjob.publishing import Publisher
         from xgbjob.spark.stage import train_on_spark
 
         inputs = find_inputs(spec.data)
-        same = latest and (latest.run.training_hash, latest.input_fingerprint)
-        if latest and may_reuse and same == (identity.training_hash, inputs.fingerprint):
+        if latest and may_reuse and latest.is_of(identity.training_hash, inputs.fingerprint):
             return Outcome(latest, unchanged=True)
-        plan = make_plan(with_defaults(spec), inputs)
+        current = (latest.signature, store.model_of(latest)) if latest and compares_models(spec) else None
+        plan = make_plan(with_defaults(spec), inputs, current)
 
-        # Writing this first shows, before any GPU time is spent, that the model can be published.
-        folder = attempt_folder(identity, attempt)
-        store.write(f"{folder}/spec.json", _provenance(spec))
+        # Writing first shows, before any GPU time is spent, that the model can be published.
+        publisher = Publisher(store, attempt_folder(identity, attempt), identity, inputs.fingerprint, started)
+        publisher.record_spec(spec)
 
-        loading: list[float] = []
-
-        def relay(progress: Progress) -> None:
-            if not loading:
-                loading.append(time.monotonic())
-                threading.Thread(target=importlib.import_module, args=["xgbjob.report.page"]).start()
-            on_progress(progress)
-
+        relay = _Relay(on_progress)
         trained = train_on_spark(session, plan, relay)
         on_progress(Progress(stage="save"))
-        result = publish(store, folder, identity, trained, inputs.fingerprint, started, loading[0] - started)
-        return _finish(store, store.commit(result))
+        return _serve(store, store.commit(publisher.publish(plan, trained, latest, relay.first_heard - started)))
 
 
-def _finish(store: RunStore, committed: Result) -> Outcome:
-    store.promote(committed)
-    return Outcome(committed)
+def _serve(store: RunStore, committed: Result) -> Outcome:
+    outcome = Outcome(committed)
+    if not outcome.refused:
+        store.promote(committed)
+    return outcome
 
 
-def _provenance(spec: JobSpec) -> bytes:
-    """What shaped the model, less the locations: a URL can hold a signature."""
-    fields = training_fields(spec) | {"data": spec.data.model_dump(exclude_unset=True, exclude={"train", "evaluation"})}
-    return json.dumps(fields, indent=2).encode() + b"\n"
+@dataclass
+class _Relay:
+    """Passes the workers' progress on. Once they run, the driver is idle, and loads the plotting library."""
+
+    on_progress: Callable[[Progress], None]
+    first_heard: float = 0
+
+    def __call__(self, progress: Progress) -> None:
+        if not self.first_heard:
+            self.first_heard = time.monotonic()
+            threading.Thread(target=importlib.import_module, args=["xgbjob.report.page"]).start()
+        self.on_progress(progress)

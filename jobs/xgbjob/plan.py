@@ -1,16 +1,18 @@
 """Everything that the driver settles before it asks for an executor."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xgbjob.features.blueprint import Blueprint, draw_up
+from xgbjob.features.scorer import Scorer
 from xgbjob.reading.formats import open_catalog
-from xgbjob.reading.sources import Source
+from xgbjob.reading.sources import Catalog, Source
 from xgbjob.storage.buckets import shown
 from xgbjob.storage.files import InputFile
 from xgbjob.storage.listing import by_name, list_files
 from xgbjob_api.data import Data
-from xgbjob_api.faults import invalid_data
+from xgbjob_api.faults import Fault, invalid_data
+from xgbjob_api.result import Signature
 from xgbjob_api.runs import digest
 from xgbjob_api.spec import JobSpec
 
@@ -35,6 +37,9 @@ class Plan:
     blueprint: Blueprint
     train: list[Source]
     evaluation: list[Source]
+    current: tuple[Signature, bytes] | None = None
+    """The model to compare with, which each source's twin feeds."""
+    why_no_current: str | None = None
 
 
 def find_inputs(data: Data) -> Inputs:
@@ -51,11 +56,38 @@ def find_inputs(data: Data) -> Inputs:
     return Inputs(train, evaluation)
 
 
-def make_plan(spec: JobSpec, inputs: Inputs) -> Plan:
+def make_plan(spec: JobSpec, inputs: Inputs, current: tuple[Signature, bytes] | None = None) -> Plan:
+    """`current` is the latest model, for a spec whose gate compares with it."""
     catalog = open_catalog([*inputs.train, *inputs.evaluation], spec.recipe, spec.data.csv, _mentioned(spec.data))
     blueprint = draw_up(spec, catalog)
-    sources = catalog.sources(blueprint.signature.columns)
-    return Plan(spec, blueprint, sources[: len(inputs.train)], sources[len(inputs.train) :])
+    sources, why_not = catalog.sources(blueprint.signature.columns), None
+    if compares_models(spec):
+        twins = _twins(current, blueprint, catalog)
+        if isinstance(twins, str):
+            current, why_not = None, twins
+        else:
+            sources = [replace(source, twin=twin) for source, twin in zip(sources, twins, strict=True)]
+    return Plan(spec, blueprint, sources[: len(inputs.train)], sources[len(inputs.train) :], current, why_not)
+
+
+def compares_models(spec: JobSpec) -> bool:
+    return spec.accept is not None and spec.accept.max_regression_percent is not None
+
+
+def _twins(current: tuple[Signature, bytes] | None, blueprint: Blueprint, catalog: Catalog) -> list[Source] | str:
+    """The files as the current model reads them, or why it cannot be compared."""
+    if not current:
+        return "there is no current model"
+    old, new = current[0], blueprint.signature
+    labels = {(s.task, catalog.spellings.key(s.label), s.derive.get(s.label)) for s in (old, new)}
+    if len(labels) > 1:
+        return "the current model has another label or task"
+    try:
+        scorer = Scorer(*current)
+        scorer.check_layout(catalog)
+        return catalog.sources(scorer.kinds)
+    except Fault as fault:
+        return f"the current model cannot score these files ({fault.message[:300]})"
 
 
 def _mentioned(data: Data) -> list[str]:

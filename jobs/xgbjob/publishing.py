@@ -1,65 +1,92 @@
-"""Writes a trained model's files, and the result that names them."""
+"""Writes one attempt's files, and makes the result that names them."""
 
+import json
 import platform
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 
 import xgboost
 
 from xgbjob import exports
+from xgbjob.gate import judge
+from xgbjob.plan import Plan
 from xgbjob.storage.store import RunStore
 from xgbjob.training.worker import Trained
-from xgbjob_api.result import Result, Timings
-from xgbjob_api.runs import RunIdentity
+from xgbjob_api.result import Baseline, Result, Timings
+from xgbjob_api.runs import RunIdentity, training_fields
+from xgbjob_api.spec import JobSpec
 
 REPORT = "report.html"
 
 
-def publish(
-    store: RunStore, folder: str, run: RunIdentity, trained: Trained, fingerprint: str, started: float, startup: float
-) -> Result:
-    """Gives the result to commit. `started` is on the monotonic clock."""
-    from xgbjob.report.page import draw, render  # The pipeline imports it while the workers train.
+@dataclass(frozen=True)
+class Publisher:
+    store: RunStore
+    folder: str
+    run: RunIdentity
+    fingerprint: str
+    started: float
+    """On the monotonic clock."""
 
-    saving = time.monotonic()
-    booster = xgboost.Booster(model_file=bytearray(trained.model))
+    def record_spec(self, spec: JobSpec) -> None:
+        """What shaped the model, less the locations: a URL can hold a signature."""
+        data = spec.data.model_dump(exclude_unset=True, exclude={"train", "evaluation"})
+        text = json.dumps(training_fields(spec) | {"data": data}, indent=2)
+        self.store.write(f"{self.folder}/spec.json", f"{text}\n".encode())
 
-    def write_models() -> None:
-        store.write(f"{folder}/{exports.MODEL}", exports.native_model(trained.model, trained.signature))
-        own = xgboost.Booster(model_file=bytearray(trained.model))
-        for name, data in exports.spark_model(own, trained.signature, run.id).items():
-            store.write(f"{folder}/{exports.SPARK}/{name}", data)
+    def publish(self, plan: Plan, trained: Trained, latest: Result | None, startup: float) -> Result:
+        """Gives the result to commit."""
+        from xgbjob.report.page import draw, render  # The pipeline imports it while the workers train.
 
-    with ThreadPoolExecutor(1) as pool:
-        written = pool.submit(write_models)
-        charts = draw(trained, booster)
-        written.result()
+        saving = time.monotonic()
+        booster = xgboost.Booster(model_file=bytearray(trained.model))
+        with ThreadPoolExecutor(1) as pool:
+            written = pool.submit(self._write_models, trained)
+            charts = draw(trained, booster)
+            written.result()
 
-    now = time.monotonic()
-    seconds = [*trained.seconds.items(), ("startup", startup), ("save", now - saving), ("total", now - started)]
-    result = Result(
-        run_id=run.id,
-        device=trained.device,
-        device_name=trained.device_name,
-        workers=trained.workers,
-        rows=trained.rows,
-        metrics=trained.evaluation.metrics,
-        params=trained.params,
-        timings=Timings(**{stage: round(value, 3) for stage, value in seconds}),
-        model_uri=store.uri_of(f"{folder}/{exports.MODEL}"),
-        spark_model_uri=store.uri_of(f"{folder}/{exports.SPARK}"),
-        report_uri=store.uri_of(f"{folder}/{REPORT}"),
-        accepted=True,
-        finished_at=datetime.now(UTC).replace(microsecond=0),
-        run=run,
-        input_fingerprint=fingerprint,
-        signature=trained.signature,
-        tuning=trained.search,
-        unreadable_values=trained.unreadable_values,
-        versions={"python": platform.python_version(), "xgboost": xgboost.__version__}
-        | {name: version(name) for name in ("xgbjob", "pyspark", "polars")},
-    )
-    store.write(f"{folder}/{REPORT}", render(result, trained, booster, charts).encode())
-    return result
+        baseline = None
+        if latest and trained.baseline:
+            baseline = Baseline(run_id=latest.run_id, metrics=trained.baseline.metrics)
+        accepted, verdict = judge(plan.spec, trained.evaluation.metrics, baseline or plan.why_no_current)
+        now = time.monotonic()
+        seconds = [
+            *trained.seconds.items(),
+            ("startup", startup),
+            ("save", now - saving),
+            ("total", now - self.started),
+        ]
+        result = Result(
+            run_id=self.run.id,
+            device=trained.device,
+            device_name=trained.device_name,
+            workers=trained.workers,
+            rows=trained.rows,
+            metrics=trained.evaluation.metrics,
+            params=trained.params,
+            timings=Timings(**{stage: round(value, 3) for stage, value in seconds}),
+            model_uri=self.store.uri_of(f"{self.folder}/{exports.MODEL}"),
+            spark_model_uri=self.store.uri_of(f"{self.folder}/{exports.SPARK}"),
+            report_uri=self.store.uri_of(f"{self.folder}/{REPORT}"),
+            accepted=accepted,
+            verdict=verdict,
+            baseline=baseline,
+            finished_at=datetime.now(UTC).replace(microsecond=0),
+            run=self.run,
+            input_fingerprint=self.fingerprint,
+            signature=trained.signature,
+            tuning=trained.search,
+            unreadable_values=trained.unreadable_values,
+            versions={"python": platform.python_version(), "xgboost": xgboost.__version__}
+            | {name: version(name) for name in ("xgbjob", "pyspark", "polars")},
+        )
+        self.store.write(f"{self.folder}/{REPORT}", render(result, trained, booster, charts).encode())
+        return result
+
+    def _write_models(self, trained: Trained) -> None:
+        self.store.write(f"{self.folder}/{exports.MODEL}", exports.native_model(trained.model, trained.signature))
+        for name, data in exports.spark_model(trained.model, trained.signature, self.run.id).items():
+            self.store.write(f"{self.folder}/{exports.SPARK}/{name}", data)

@@ -32,12 +32,13 @@ def showing_progress() -> Iterator[Callable[[Progress], None]]:
         yield show
 
 
-def print_result(result: Result, note: str) -> None:
+def print_result(result: Result) -> None:
     rows, timings = result.rows, result.timings.document()
     reasons = ", ".join(f"{reason} {count:,}" for reason, count in rows.dropped_by.items())
     lines = {
-        "Run": f"{result.run_id} {note}".strip(),
+        "Run": result.run_id + (" (pinned)" if result.pinned_by else ""),
         "Metrics": "  ".join(f"{name} {value:.6g}" for name, value in result.metrics.items()),
+        "Accepted": result.accepted and result.verdict,
         "Rows": f"{rows.train:,} train, {rows.evaluation:,} evaluation, {rows.dropped:,} dropped"
         + (f" ({reasons})" if reasons else ""),
         "Unreadable": ", ".join(f"{count:,} in {name}" for name, count in result.unreadable_values.items()),

@@ -311,10 +311,41 @@ spec:
                     maxLength: 512
                     minLength: 1
                     type: string
+                  pin:
+                    maxLength: 63
+                    pattern: ^[a-z0-9][-a-z0-9]*$
+                    type: string
+                    description: The runId of an earlier run to serve as the latest. While it is set, nothing is trained.
                 required:
                 - uri
                 type: object
                 description: Where models are published.
+              accept:
+                properties:
+                  metric:
+                    enum:
+                    - rmse
+                    - mae
+                    - r2
+                    - auc
+                    - logloss
+                    - accuracy
+                    - ndcg
+                    - map
+                    type: string
+                    description: 'The metric to judge by. Default: rmse, auc or ndcg, by task.'
+                  threshold:
+                    type: number
+                    description: The worst value that is accepted.
+                  maxRegressionPercent:
+                    minimum: 0
+                    type: number
+                    description: How much worse than the current model, scored again on this run's evaluation rows, a model may be.
+                type: object
+                x-kubernetes-validations:
+                - message: give threshold, maxRegressionPercent or both
+                  rule: has(self.threshold) || has(self.maxRegressionPercent)
+                description: 'A gate: a model that fails it is kept with its report, but does not become the latest.'
             required:
             - data
             - output
@@ -430,6 +461,24 @@ spec:
                   accepted:
                     description: Whether the model may be served as the latest.
                     type: boolean
+                  verdict:
+                    type: string
+                    description: Why the gate accepted or refused the model.
+                  baseline:
+                    properties:
+                      runId:
+                        description: The run whose model was the latest.
+                        type: string
+                      metrics:
+                        additionalProperties:
+                          type: number
+                        description: That model's metrics on the new run's evaluation rows.
+                        type: object
+                    required:
+                    - runId
+                    - metrics
+                    type: object
+                    description: What accept.maxRegressionPercent compared the model with.
                   finishedAt:
                     description: When the model was published.
                     format: date-time

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from xgbjob import logs, pipeline, terminal
+from xgbjob.gate import judge
 from xgbjob.manifest import absolute, anchored, read_manifests
 from xgbjob.spark.platform import embedded
 from xgbjob.storage.store import LATEST, RunStore, encode
@@ -40,22 +41,28 @@ def main(arguments: Namespace) -> int:
     identity = RunIdentity(
         name=manifest.name,
         uid=str(uuid.uuid4()),
-        number=latest.run.number + 1 if latest else 1,
+        number=latest.served_by.number + 1 if latest else 1,
         training_hash=training_hash(spec),
         created_at=datetime.now(UTC),
     )
-    # Whoever asks here for another device or number of workers wants to see it used.
-    may_reuse = latest is not None and (latest.device, latest.workers) == (spec.training_device, platform.workers)
+    # Whoever asks here for another device, number of workers or threshold wants to see it used.
+    may_reuse = (
+        latest is not None
+        and (latest.device, latest.workers) == (spec.training_device, platform.workers)
+        and judge(spec, latest.metrics, None)[0]
+    )
 
     logs.set_up()
     with redirect_stdout(sys.stderr), terminal.showing_progress() as on_progress:
         outcome = pipeline.run(spec, identity, platform, on_progress, may_reuse=may_reuse)
 
-    note = "(Unchanged: the spec and the files are the same, so nothing was trained)" if outcome.unchanged else ""
     if arguments.json:
-        if note:
-            print(note, file=sys.stderr)
         sys.stdout.buffer.write(encode(outcome.result))
     else:
-        terminal.print_result(outcome.result, note)
+        terminal.print_result(outcome.result)
+    if outcome.refused:
+        print(f"NotAccepted: {outcome.result.verdict}", file=sys.stderr)
+        return 3
+    if outcome.unchanged:
+        print("Unchanged: the spec and the files are as they were, so nothing was trained", file=sys.stderr)
     return 0

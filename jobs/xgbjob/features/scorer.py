@@ -38,4 +38,7 @@ class Scorer:
     def predict(self, columns: Columns, height: int) -> NDArray[np.float32]:
         columns = self._formulas.extended(columns, self._derived, height)
         features = matrix(self.signature.features, columns, self._vocabularies)
+        if not height:
+            # With no rows, XGBoost forgets how many classes there are.
+            return np.asarray(self._booster.inplace_predict(np.zeros((1, features.shape[1]))))[:0]
         return np.asarray(self._booster.inplace_predict(features))

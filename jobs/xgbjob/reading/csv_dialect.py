@@ -122,7 +122,7 @@ class CsvOpener:
         if options.quote is not None:
             return delimiter, options.quote
         quotes_are_text = found is not None and found.quotechar != '"' and '"' in text
-        return delimiter, "" if quotes_are_text and not re.search(f'(^|{re.escape(delimiter)})"', text, re.M) else '"'
+        return delimiter, "" if quotes_are_text and not re.search(f'(^|{re.escape(delimiter)}) *"', text, re.M) else '"'
 
     def _header(self, rows: list[_Row]) -> _Row | None:
         if self._options.header is False:
@@ -161,10 +161,10 @@ def _head(file: InputFile, packaging: Packaging) -> tuple[Packaging, bytes]:
             return _head(file, replace(packaging, bare_returns=True))
         while len(chunk) >= _HEAD_BYTES and head.count(b"\n") < 10 and len(head) <= limits.LINE_BYTES:
             head += (chunk := stream.read(len(head)))
+    if len(head) > limits.LINE_BYTES and max(map(len, head.split(b"\n"))) > limits.LINE_BYTES:
+        raise line_too_long(file)
     if len(chunk) < _HEAD_BYTES:
         return packaging, head
-    if max(map(len, head.split(b"\n"))) > limits.LINE_BYTES:
-        raise line_too_long(file)
     return packaging, head[: head.rfind(b"\n") + 1] if head.count(b"\n") > 1 else head
 
 

@@ -109,10 +109,7 @@ class CsvTable(Table):
         if self.header:
             no_row |= pl.all_horizontal(cell == self.header[int(name)] for name, cell in cells.items())
         skipped = suspects.filter(no_row)["index"]
-        if skipped.len() == 1:
-            frame = frame.slice(1)
-        else:
-            frame = frame.filter(~pl.row_index().is_in(skipped.implode()))
+        frame = frame.slice(1) if skipped.len() == 1 else frame.filter(~pl.row_index().is_in(skipped.implode()))
 
         surplus = frame[str(width)]
         malformed = None if surplus.null_count() == frame.height else (surplus.str.strip_chars() != "").fill_null(False)

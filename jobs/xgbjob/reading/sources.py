@@ -34,13 +34,16 @@ class Source:
     places: Mapping[str, int]
     """Each column's position. Past the file's own columns come those of its folders."""
     habits: Habits = Habits()  # noqa: RUF009 (frozen)
+    twin: "Source | None" = None
+    """The same table as another model reads it. A block holds the columns of both."""
 
     def uncut(self) -> "Source":
         return replace(self, table=self.table.uncut())
 
     @property
     def _positions(self) -> list[int]:
-        return sorted({place for place in self.places.values() if place < len(self.table.names)})
+        places = {*self.places.values(), *(self.twin.places.values() if self.twin else ())}
+        return sorted({place for place in places if place < len(self.table.names)})
 
     def _raw(self, block: Block) -> Columns:
         found = self.table.with_partition(block)

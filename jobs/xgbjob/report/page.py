@@ -14,8 +14,9 @@ from xgbjob.tasks import task_named
 from xgbjob.tasks.task import Array
 from xgbjob.training.rows import Rows
 from xgbjob.training.worker import Trained
+from xgbjob_api.metrics import LOSSES
 from xgbjob_api.recipes import recipe_named
-from xgbjob_api.result import LOSSES, Feature, Result
+from xgbjob_api.result import Feature, Result
 
 _CURVE_POINTS = 24
 _SAMPLE_ROWS = 10

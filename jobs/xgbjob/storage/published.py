@@ -1,6 +1,6 @@
 """Finds a published model."""
 
-from xgbjob.storage.store import LATEST, RESULT, RunStore
+from xgbjob.storage.store import LATEST, RESULT, RunStore, model_path
 from xgbjob_api.faults import invalid_data
 from xgbjob_api.result import Result
 
@@ -16,9 +16,10 @@ def open_published(location: str) -> tuple[Result, bytes]:
     )
     for name in names:
         if result := store.result_at(name):
-            in_run = result.model_uri.rpartition(f"/runs/{result.run_id}/")[2]
-            for path in (f"runs/{result.run_id}/{in_run}", in_run, in_run.rpartition("/")[2]):
-                if model := store.read(path):
+            path = model_path(result)
+            # From the top, from the run's folder, or side by side.
+            for below in (path, path.split("/", 2)[2], path.rpartition("/")[2]):
+                if model := store.read(below):
                     return result, model
-            raise invalid_data(f"{store.uri_of(name)} names a model that is not there: {in_run}")
+            raise invalid_data(f"{store.uri_of(name)} names a model that is not there: {path}")
     raise invalid_data(f"{store.uri} holds no {' or '.join(names)}; give a job's output.uri or a run's folder")

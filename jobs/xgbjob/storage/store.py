@@ -9,7 +9,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import obstore
 from obstore.exceptions import AlreadyExistsError, PreconditionError
@@ -17,7 +17,7 @@ from pydantic import ValidationError
 
 from xgbjob.storage.buckets import connect, local_path, reaching
 from xgbjob_api.base import explain
-from xgbjob_api.faults import invalid_data, invalid_spec
+from xgbjob_api.faults import invalid_data, invalid_spec, suggest
 from xgbjob_api.locations import parts
 from xgbjob_api.result import FORMAT_VERSION, Result
 from xgbjob_api.runs import RunIdentity
@@ -70,6 +70,22 @@ class RunStore:
     def committed(self, run_id: str) -> Result | None:
         return self.result_at(f"runs/{run_id}/{RESULT}")
 
+    def model_of(self, result: Result) -> bytes:
+        if model := self.read(model_path(result)):
+            return model
+        raise invalid_data(f"the model of the run {result.run_id} is no longer in {self.uri}")
+
+    def pinned(self, run_id: str, by: RunIdentity) -> Result:
+        """An earlier run's result, marked so that `promote` puts it before every run older than `by`."""
+        if result := self.committed(run_id):
+            self._check_owner(result, by)
+            self.model_of(result)
+            return result.model_copy(update={"pinned_by": by})
+        with reaching(self.uri):
+            folders = obstore.list_with_delimiter(self._store, self._key("runs"))["common_prefixes"]
+        others = {folder.rpartition("/")[2] for folder in folders} - {run_id}
+        raise invalid_spec(f"output.pin: {self.uri} has no finished run {run_id!r}; {suggest(run_id, sorted(others))}")
+
     def latest(self, run: RunIdentity) -> Result | None:
         """The newest accepted result, which must belong to the same job as `run`."""
         latest = self.result_at(LATEST)
@@ -92,7 +108,7 @@ class RunStore:
                 data, unchanged = self._read(LATEST)
                 current = None if data is None else decode(data, self.uri_of(LATEST))
                 self._check_owner(current, result.run)
-                if current and not result.run.is_newer_than(current.run):
+                if current and not result.served_by.is_newer_than(current.served_by):
                     return
                 with suppress(AlreadyExistsError, PreconditionError):
                     obstore.put(self._store, self._key(LATEST), encode(result), mode=unchanged)
@@ -111,7 +127,7 @@ class RunStore:
         except FileNotFoundError:
             return None, "create"
         meta = found.meta
-        version: PutMode = {"e_tag": meta["e_tag"], "version": meta["version"]}
+        version: Any = {name: value for name, value in meta.items() if name in ("e_tag", "version") and value}
         return bytes(found.bytes()), "overwrite" if self._folder else version
 
     @contextmanager
@@ -136,3 +152,9 @@ class RunStore:
 
 def attempt_folder(run: RunIdentity, attempt: int) -> str:
     return f"runs/{run.id}/attempt-{attempt}"
+
+
+def model_path(result: Result) -> str:
+    """From the top of the output location, wherever that has been copied or moved to."""
+    folder = f"runs/{result.run_id}/"
+    return folder + result.model_uri.rpartition(folder)[2]

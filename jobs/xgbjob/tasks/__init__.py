@@ -4,7 +4,7 @@ from xgbjob.tasks.classification import Classification
 from xgbjob.tasks.ranking import Ranking
 from xgbjob.tasks.regression import Regression
 from xgbjob.tasks.task import Task
-from xgbjob_api.spec import TaskName
+from xgbjob_api.metrics import TaskName
 
 _TASKS: dict[TaskName, Task] = {"regression": Regression(), "classification": Classification(), "ranking": Ranking()}
 

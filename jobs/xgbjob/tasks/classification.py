@@ -63,9 +63,16 @@ class Classification(Task):
         metrics |= {"logloss": float(-np.log(of_truth).mean()), "accuracy": float(confusion.trace() / len(labels))}
         return Evaluation(metrics, confusion, curves)
 
+    def translated(self, predictions: Array, source: Classes, target: Classes) -> Array:
+        """A class that the other model lacks gets no probability."""
+        columns = dict(zip(map(str, source or ()), _probabilities(predictions).T, strict=True))
+        return np.column_stack(
+            [columns.get(str(name), np.zeros(len(predictions), np.float32)) for name in target or ()]
+        )
+
     def outputs(self, predictions: Array, classes: Classes) -> list[pl.Series]:
         assert classes is not None
-        probabilities = _probabilities(predictions) if len(predictions) else np.empty((0, len(classes)), np.float32)
+        probabilities = _probabilities(predictions)
         names = pl.Series("prediction", classes)
         if set(classes) == {"false", "true"}:
             names = names == "true"

@@ -44,6 +44,10 @@ class Task(ABC):
     def evaluate(self, parts: Sequence[Any]) -> Evaluation:
         """Exactly the metrics of all the measured rows together."""
 
+    def translated(self, predictions: Array, source: Classes, target: Classes) -> Array:
+        """Another model's predictions, in terms of the `target` classes."""
+        return predictions
+
     def outputs(self, predictions: Array, classes: Classes) -> list[pl.Series]:
         """The columns that `xgbjob predict` adds."""
         return [pl.Series("prediction", predictions)]

@@ -11,7 +11,8 @@ from xgbjob.training import peers
 from xgbjob.training.boosting import ROUNDS, Params
 from xgbjob.training.loading import Advance
 from xgbjob.training.tuning import Best, CrossValidation, trial
-from xgbjob_api.result import LOSSES, Trial
+from xgbjob_api.metrics import LOSSES
+from xgbjob_api.result import Trial
 
 _SPACE: dict[str, BaseDistribution] = {
     "learning_rate": FloatDistribution(0.03, 0.2, log=True),

@@ -21,12 +21,17 @@ class Rows:
     """For ranking, a hash of the row's group."""
     order: Array | None = None
     """Where the row falls when folds are cut: a draw from 0 to 1, or its time."""
+    baseline: Array | None = None
+    """The current model's predictions."""
 
     def __len__(self) -> int:
         return len(self.label)
 
     def __getitem__(self, index: Array | slice) -> "Rows":
         return _combined([self], lambda arrays: arrays[0][index])
+
+    def where(self, chosen: Array) -> "Rows":
+        return self if chosen.all() else self[np.flatnonzero(chosen)]
 
 
 def _combined(parts: Sequence[Rows], combine: Callable[[list[Array]], Array]) -> Rows:

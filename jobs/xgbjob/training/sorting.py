@@ -10,11 +10,13 @@ from xgbjob.features.blueprint import check_field
 from xgbjob.features.formulas import empty_columns
 from xgbjob.features.hashing import FOLD_SALT, SPLIT_SALT, draws, row_hashes
 from xgbjob.features.matrix import matrix
+from xgbjob.features.scorer import Scorer
 from xgbjob.features.vocabulary import GrowingVocabulary
 from xgbjob.plan import Plan
 from xgbjob.reading.sources import Columns, Source
 from xgbjob.reading.table import Block
 from xgbjob.tasks import task_named
+from xgbjob.tasks.task import Array
 from xgbjob.training.rows import Rows
 from xgbjob.training.tally import Tally
 
@@ -35,6 +37,7 @@ class Sorter:
         self._signature = signature = plan.blueprint.signature
         self._task = task_named(signature.task)
         self._has_folds = plan.spec.tuning.strategy != "none" or plan.spec.early_stopping_rounds is not None
+        self._current = Scorer(*plan.current) if plan.current else None
         self.classes = GrowingVocabulary(signature.label, limits.CLASSES)
         self.vocabularies = {
             feature.name: GrowingVocabulary(feature.column, limits.CATEGORIES)
@@ -44,16 +47,18 @@ class Sorter:
 
     def nothing(self) -> Sorted:
         """No rows, in arrays of the right shapes and types."""
-        return self._sort(empty_columns(self._signature.columns), Block({}, 0, 0), Tally(), for_evaluation=False)
+        read, twin = (empty_columns(k) for k in (self._signature.columns, self._current.kinds if self._current else {}))
+        return self._sort(read, twin, Block({}, 0, 0), Tally(), for_evaluation=False)
 
     def sort(self, source: Source, block: Block, for_evaluation: bool) -> Sorted:
         batch = source.batch(block, self._signature.columns)
-        return self._sort(batch.columns, block, Tally.of(str(source.table.file), block, batch), for_evaluation)
+        twin = source.twin.batch(block, self._current.kinds).columns if source.twin and self._current else {}
+        return self._sort(batch.columns, twin, block, Tally.of(str(source.table.file), block, batch), for_evaluation)
 
-    def _sort(self, read: Columns, block: Block, tally: Tally, for_evaluation: bool) -> Sorted:
-        blueprint, split = self._blueprint, self._spec.data.split
+    def _sort(self, read: Columns, twin: Columns, block: Block, tally: Tally, for_evaluation: bool) -> Sorted:
+        blueprint = self._blueprint
         columns = blueprint.formulas.extended(read, blueprint.derived, block.height)
-        hashed = [columns[name] for name in blueprint.key] if blueprint.key else [read[n] for n in blueprint.values]
+        hashed = {n: columns[n] for n in blueprint.key} if blueprint.key else {n: read[n] for n in blueprint.values}
 
         keep = pl.repeat(True, block.height, eager=True)
         for reason, good in self._conditions(columns, block).items():
@@ -61,27 +66,33 @@ class Sorter:
                 tally.dropped[reason] += dropped
                 keep &= good
         if tally.dropped:
-            columns = {name: column.filter(keep) for name, column in columns.items()}
-            hashed = [column.filter(keep) for column in hashed]
+            columns, hashed, twin = (_filtered(some, keep) for some in (columns, hashed, twin))
+
         rows = self._rows(columns)
-
-        if blueprint.after:
-            order = columns[blueprint.after[0]].to_physical().cast(pl.Float64).to_numpy()
-            to_evaluation = order >= blueprint.after[1]
-        else:
-            has_folds = self._has_folds and not for_evaluation
-            hashes = row_hashes(hashed if split or has_folds else [], len(rows) if split or has_folds else 0)
-            order = draws(hashes, self._spec.seed, FOLD_SALT) if has_folds else np.zeros(len(rows))
-            to_evaluation = np.full(len(rows), for_evaluation)
-            if split and split.fraction:
-                to_evaluation = draws(hashes, self._spec.seed, SPLIT_SALT) < split.fraction
-
-        def side(of: Rows, chosen: np.ndarray) -> Rows:
-            return of if chosen.all() else of[np.flatnonzero(chosen)]
-
+        to_evaluation, order = self._place(columns, hashed, len(rows), for_evaluation)
         # Training keeps what XGBoost takes. Metrics use the label's full precision.
-        training = replace(rows, label=rows.label.astype(np.float32), order=order if self._has_folds else None)
-        return Sorted(side(training, ~to_evaluation), side(rows, to_evaluation), tally, block.size)
+        train = replace(rows, label=rows.label.astype(np.float32), order=order).where(~to_evaluation)
+        evaluation = rows.where(to_evaluation)
+        if self._current:
+            baseline = self._current.predict(_filtered(twin, pl.Series(to_evaluation)), len(evaluation))
+            evaluation = replace(evaluation, baseline=baseline)
+        return Sorted(train, evaluation, tally, block.size)
+
+    def _place(
+        self, columns: Columns, hashed: Columns, height: int, for_evaluation: bool
+    ) -> tuple[Array, Array | None]:
+        """Which rows are evaluation rows, and where each row falls among the folds."""
+        split, seed = self._spec.data.split, self._spec.seed
+        if after := self._blueprint.after:
+            times = columns[after[0]].to_physical().cast(pl.Float64).to_numpy()
+            return times >= after[1], times if self._has_folds else None
+        to_evaluation = np.full(height, for_evaluation)
+        if not (split or self._has_folds):
+            return to_evaluation, None
+        hashes = row_hashes(hashed.values(), height)
+        if split and split.fraction:
+            to_evaluation = draws(hashes, seed, SPLIT_SALT) < split.fraction
+        return to_evaluation, draws(hashes, seed, FOLD_SALT) if self._has_folds else None
 
     def _conditions(self, columns: Columns, block: Block) -> Columns:
         """A dropped row is counted under the first of these that it fails."""
@@ -113,3 +124,7 @@ class Sorter:
             if blueprint.group and self._task.has_queries
             else None,
         )
+
+
+def _filtered(columns: Columns, keep: pl.Series) -> Columns:
+    return {name: column.filter(keep) for name, column in columns.items()}

@@ -11,7 +11,8 @@ from xgbjob.training.boosting import ROUNDS, Fold, Params, Trainer, score
 from xgbjob.training.folds import Cut
 from xgbjob.training.loading import Advance
 from xgbjob_api.faults import invalid_spec
-from xgbjob_api.result import Trial, is_better
+from xgbjob_api.metrics import is_better
+from xgbjob_api.result import Trial
 
 
 @dataclass

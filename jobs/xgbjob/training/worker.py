@@ -39,6 +39,7 @@ class Trained:
     params: dict[str, Any]
     search: Search | None
     evaluation: Evaluation
+    baseline: Evaluation | None
     rows: result.Rows
     unreadable_values: dict[str, int]
     findings: findings.Findings
@@ -90,6 +91,7 @@ def work(plan: Plan, device: Processor, threads: int, on_progress: Callable[[Pro
         scored = [(rows, trainer.predict(booster, rows)) for rows in shard.evaluation if len(rows)]
     with stage("evaluate"):
         evaluation = _evaluate(plan, scored)
+        baseline = _evaluate(plan, _baseline_scores(plan, shard)) if plan.current else None
         found = findings.Findings(
             findings.summarise(described.result()),
             findings.sample(shard.train, shard.counts.train),
@@ -105,6 +107,7 @@ def work(plan: Plan, device: Processor, threads: int, on_progress: Callable[[Pro
         dict(sorted({**params, **objective, ROUNDS: booster.num_boosted_rounds()}.items())),
         search,
         evaluation,
+        baseline,
         shard.counts,
         shard.unreadable_values,
         found,
@@ -164,6 +167,12 @@ def _evaluate(plan: Plan, scored: list[tuple[Rows, Array]]) -> Evaluation | None
     if not all(map(math.isfinite, evaluation.metrics.values())):
         raise invalid_data("the model's predictions are not numbers; lower params.learning_rate, or rescale the label")
     return evaluation
+
+
+def _baseline_scores(plan: Plan, shard: Shard) -> list[tuple[Rows, Array]]:
+    assert plan.current
+    task, classes = task_named(plan.spec.task), (plan.current[0].classes, shard.signature.classes)
+    return [(r, task.translated(r.baseline, *classes)) for r in shard.evaluation if len(r) and r.baseline is not None]
 
 
 def _means(plan: Plan, shard: Shard, scored: list[tuple[Rows, Array]]) -> dict[str, Any]:

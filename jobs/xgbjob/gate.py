@@ -1,0 +1,28 @@
+"""`accept`: whether a new model may replace the current one."""
+
+from xgbjob_api.metrics import LOSSES, METRICS, is_better
+from xgbjob_api.result import Baseline
+from xgbjob_api.spec import JobSpec
+
+
+def judge(spec: JobSpec, metrics: dict[str, float], baseline: Baseline | str | None) -> tuple[bool, str | None]:
+    """Whether the model is accepted, and why. `baseline` may be the reason why there is none."""
+    if not (accept := spec.accept):
+        return True, None
+    metric = accept.metric or METRICS[spec.task][0]
+    if (value := metrics.get(metric)) is None:
+        return False, f"{metric} is not defined on these evaluation rows"
+
+    findings: list[tuple[bool, str]] = []
+    if accept.threshold is not None:
+        passes = not is_better(metric, accept.threshold, value)
+        findings.append((passes, f"{'meets' if passes else 'misses'} the threshold of {accept.threshold:g}"))
+    if (percent := accept.max_regression_percent) is not None and isinstance(baseline, Baseline):
+        current = baseline.metrics[metric]
+        worst = current + abs(current) * percent / 100 * (1 if metric in LOSSES else -1)
+        passes = not is_better(metric, worst, value)
+        how = f"{'no more' if passes else 'more'} than {percent:g}% worse"
+        findings.append((passes, f"is {how} than the {current:.6g} of {baseline.run_id} on the same rows"))
+    elif isinstance(baseline, str):
+        findings.append((True, f"was not compared with another model, since {baseline}"))
+    return all(passes for passes, _ in findings), f"{metric} {value:.6g} {', and '.join(text for _, text in findings)}"

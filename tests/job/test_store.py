@@ -1,0 +1,67 @@
+"""The commit, and who may replace latest.json."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.job.support import identity, job, published, refusal, saved, table
+from xgbjob.storage.store import LATEST, model_path
+
+
+@pytest.fixture(scope="module")
+def result_of(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    result = published(job(saved(folder / "a.csv", table()), params={"n_estimators": 1}), folder / "out")
+
+    def make(number, name="job", uid="uid", **changes):
+        run = identity(name=name, number=number, uid=uid)
+        uri = f"somewhere/runs/{run.id}/attempt-1/model.ubj"
+        return result.model_copy(update={"run": run, "run_id": run.id, "model_uri": uri, **changes})
+
+    return make
+
+
+def test_the_first_commit_of_a_run_stands(place, result_of):
+    first = place.commit(result_of(1))
+    assert place.commit(result_of(1, workers=9)) == first == place.committed(first.run_id)
+
+
+def test_only_a_newer_run_replaces_the_latest_even_in_a_race(place, result_of):
+    results = [place.commit(result_of(number)) for number in (3, 8, 1, 7, 2, 6, 4, 5)]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(place.promote, results))
+    assert place.result_at(LATEST).run.number == 8
+
+
+def test_a_job_made_again_under_its_name_carries_on(place, result_of):
+    old, again = place.commit(result_of(5)), result_of(1, uid="another")
+    for result in (old, again, old):
+        place.promote(result)
+    assert place.result_at(LATEST) == again
+
+
+def test_another_jobs_location_is_refused(place, result_of):
+    place.promote(place.commit(result_of(1)))
+    assert "holds the models of the job 'job'" in refusal(place.latest, identity(name="other"))
+    assert "holds the models" in refusal(place.promote, result_of(2, name="other"))
+
+
+def test_a_pin_outranks_the_runs_before_it(place, result_of):
+    first, second = (place.commit(result_of(number)) for number in (1, 2))
+    place.promote(second)
+    pin = identity(number=3, uid="uid")
+    assert "no longer" in refusal(place.pinned, first.run_id, pin)
+    place.write(model_path(first), b"model")
+    for result in (place.pinned(first.run_id, pin), second):
+        place.promote(result)
+    assert place.result_at(LATEST).run_id == first.run_id
+    assert f"did you mean {first.run_id!r}" in refusal(place.pinned, first.run_id[:-1], pin)
+
+
+def test_a_foreign_or_newer_latest_json_is_never_overwritten(place, result_of):
+    place.commit(result_of(1))
+    for content, cause in (({"mine": 1}, "not a result"), (result_of(1).document() | {"formatVersion": 2}, "newer")):
+        place.write(LATEST, json.dumps(content).encode())
+        assert cause in refusal(place.promote, result_of(2))
+        assert json.loads(place.read(LATEST)) == content

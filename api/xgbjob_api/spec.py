@@ -23,16 +23,13 @@ MOST_TRIALS = 1000
 
 _LABEL_OR_RECIPE = "data.label is required without a recipe"
 _ACCEPT_IS_EMPTY = "give threshold, maxRegressionPercent or both"
-_GRID_UNUSED = "grid is only for strategy grid"
 _TRIALS_UNUSED = "trials is only for strategy auto"
 _RANKING_NEEDS_GROUP = "task ranking requires data.group"
 
 
 class Tuning(Written):
-    model_config = rules(
-        ("!has(self.grid) || !has(self.strategy) || self.strategy == 'grid'", _GRID_UNUSED),
-        ("!has(self.trials) || (has(self.strategy) && self.strategy == 'auto')", _TRIALS_UNUSED),
-    )
+    # No rule can name grid: CEL does not see a field whose values have no type.
+    model_config = rules(("!has(self.trials) || (has(self.strategy) && self.strategy == 'auto')", _TRIALS_UNUSED))
 
     strategy: Literal["none", "grid", "auto"] | None = None
     """How parameters are chosen. Default: grid when the job or its recipe has a grid, else none."""
@@ -46,7 +43,7 @@ class Tuning(Written):
     @model_validator(mode="after")
     def _grid_is_usable(self) -> Self:
         if self.grid is not None and self.strategy not in (None, "grid"):
-            raise ValueError(_GRID_UNUSED)
+            raise ValueError("grid is only for strategy grid")
         if self.trials and self.strategy != "auto":
             raise ValueError(_TRIALS_UNUSED)
         if (size := math.prod(map(len, (self.grid or {}).values()))) > MOST_TRIALS:

@@ -76,24 +76,177 @@ spec:
                   cores:
                     minimum: 1
                     type: integer
-                    description: "CPU cores for each executor. Default: 1 in a pod; in `xgbjob run`, an equal share of the machine's."
+                    description: "CPU cores for each executor. Default: in a pod, one thread and a request of 200m; in `xgbjob run`, an equal share of the machine's."
+                  memory:
+                    maxLength: 16
+                    pattern: ^([0-9]{1,7}(?:\.[0-9]{1,3})?)([MGT]i?)$
+                    type: string
+                    description: 'The memory of each whole pod, most of which is left to the data. Default: 2Gi, or 4Gi with a GPU.'
+                  podTemplate:
+                    properties:
+                      metadata:
+                        properties:
+                          labels:
+                            additionalProperties:
+                              type: string
+                            description: Further labels.
+                            type: object
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            description: Further annotations.
+                            type: object
+                        type: object
+                        description: The pod's labels and annotations.
+                      spec:
+                        description: Fields of a pod's spec. A container with no image adds to the main container; any other is a sidecar.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    description: Further settings of the executor pods, such as tolerations, priorityClassName or volumes.
                 type: object
+                x-kubernetes-validations:
+                - message: memory must be at least 640Mi, as the pod holds both a JVM and Python
+                  rule: "!has(self.memory) || !quantity(self.memory).isLessThan(quantity('640Mi'))"
                 description: The pods that read the data and train.
+              driver:
+                properties:
+                  cores:
+                    minimum: 1
+                    type: integer
+                    description: 'CPU cores to request. Default: 100m, as the driver mostly waits.'
+                  memory:
+                    description: The memory of the whole pod.
+                    maxLength: 16
+                    pattern: ^([0-9]{1,7}(?:\.[0-9]{1,3})?)([MGT]i?)$
+                    type: string
+                  podTemplate:
+                    properties:
+                      metadata:
+                        properties:
+                          labels:
+                            additionalProperties:
+                              type: string
+                            description: Further labels.
+                            type: object
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            description: Further annotations.
+                            type: object
+                        type: object
+                        description: The pod's labels and annotations.
+                      spec:
+                        description: Fields of a pod's spec. A container with no image adds to the main container; any other is a sidecar.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    description: Further settings of the driver pod.
+                type: object
+                x-kubernetes-validations:
+                - message: memory must be at least 640Mi, as the pod holds both a JVM and Python
+                  rule: "!has(self.memory) || !quantity(self.memory).isLessThan(quantity('640Mi'))"
+                description: The pod that plans the run and publishes the model. It needs no GPU.
               image:
                 minLength: 1
                 type: string
                 description: "The image of the driver and executors. Default: the chart's CPU or GPU image."
               env:
-                description: Environment variables of the driver and executors, as in a container.
+                description: Environment variables of the driver and executor pods, as in a container.
                 items:
+                  properties:
+                    name:
+                      description: The variable's name.
+                      minLength: 1
+                      type: string
+                    value:
+                      type: string
+                      description: Its value.
+                    valueFrom:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: Where its value comes from, such as a secretKeyRef.
+                  required:
+                  - name
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - message: give only one of value and valueFrom
+                    rule: '!(has(self.value) && has(self.valueFrom))'
                 type: array
+              envFrom:
+                description: Secrets and ConfigMaps that give the driver and executor pods their variables, as in a container.
+                items:
+                  properties:
+                    secretRef:
+                      properties:
+                        name:
+                          description: Its name, in the job's namespace.
+                          minLength: 1
+                          type: string
+                        optional:
+                          type: boolean
+                          description: Whether the pod may start without it.
+                      required: &id001
+                      - name
+                      type: object
+                      description: A Secret whose keys become variables.
+                    configMapRef:
+                      properties:
+                        name:
+                          description: Its name, in the job's namespace.
+                          minLength: 1
+                          type: string
+                        optional:
+                          type: boolean
+                          description: Whether the pod may start without it.
+                      required: *id001
+                      type: object
+                      description: A ConfigMap whose keys become variables.
+                    prefix:
+                      type: string
+                      description: Text to put before each name.
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give exactly one of secretRef and configMapRef
+                    rule: has(self.secretRef) != has(self.configMapRef)
+                type: array
+              serviceAccountName:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+                description: 'The ServiceAccount of the driver and executors, for workload identity. Default: one that the operator makes.'
               sparkConf:
                 additionalProperties:
                   type: string
-                description: Further Spark settings.
+                description: Further Spark settings. Those that follow from other fields, and all of spark.kubernetes, are refused.
+                maxProperties: 200
                 type: object
+                x-kubernetes-validations:
+                - message: 'these settings follow from other fields, and cannot be set: spark.master*, spark.remote*, spark.submit.deployMode*, spark.driver.host*, spark.driver.bindAddress*, spark.authenticate*, spark.kubernetes.*, spark.dynamicAllocation.*, spark.executor.instances*, spark.executor.cores*, spark.task.cpus*, spark.executor.memory*, spark.executor.pyspark.memory*, spark.memory.offHeap.*, spark.executor.resource.*, spark.task.resource.*, spark.executor.maxNumFailures*'
+                  rule: self.all(key, !key.startsWith('spark.master') && !key.startsWith('spark.remote') && !key.startsWith('spark.submit.deployMode') && !key.startsWith('spark.driver.host') && !key.startsWith('spark.driver.bindAddress') && !key.startsWith('spark.authenticate') && !key.startsWith('spark.kubernetes.') && !key.startsWith('spark.dynamicAllocation.') && !key.startsWith('spark.executor.instances') && !key.startsWith('spark.executor.cores') && !key.startsWith('spark.task.cpus') && !key.startsWith('spark.executor.memory') && !key.startsWith('spark.executor.pyspark.memory') && !key.startsWith('spark.memory.offHeap.') && !key.startsWith('spark.executor.resource.') && !key.startsWith('spark.task.resource.') && !key.startsWith('spark.executor.maxNumFailures'))
+              suspend:
+                description: Frees an unfinished run's pods and starts no others. When it is unset again, the training starts over.
+                type: boolean
+              backoffLimit:
+                description: How often a run is retried after a failure that may pass. Preemption and eviction are not counted.
+                maximum: 100
+                minimum: 0
+                type: integer
+              startDeadlineSeconds:
+                description: How long an attempt may take to get its driver and all its executors, before the run fails.
+                maximum: 31622400
+                minimum: 1
+                type: integer
+              progressDeadlineSeconds:
+                description: How long a started attempt may report no progress, before it is ended and retried.
+                maximum: 31622400
+                minimum: 10
+                type: integer
+              activeDeadlineSeconds:
+                maximum: 31622400
+                minimum: 1
+                type: integer
+                description: How long a run may take with all its attempts, counted from its start or from when it was resumed.
               recipe:
                 enum:
                 - fare
@@ -293,8 +446,6 @@ spec:
                     type: integer
                 type: object
                 x-kubernetes-validations:
-                - message: grid is only for strategy grid
-                  rule: "!has(self.grid) || !has(self.strategy) || self.strategy == 'grid'"
                 - message: trials is only for strategy auto
                   rule: "!has(self.trials) || (has(self.strategy) && self.strategy == 'auto')"
                 description: A search for the best parameters.
@@ -370,10 +521,207 @@ spec:
                 - Running
                 - Succeeded
                 - Failed
+                - Suspended
                 type: string
-                description: Where the latest run stands.
+                description: Where the job stands.
+              reason:
+                type: string
+                description: Why, in one word.
+              message:
+                type: string
+                description: What is happening or went wrong, and what to change.
+              conditions:
+                description: The phase as kubectl wait, Flux and Helm read it.
+                items:
+                  properties:
+                    reason:
+                      description: One word, for programs.
+                      type: string
+                    message:
+                      description: What happened, and what to change.
+                      type: string
+                    type:
+                      description: What the condition is about.
+                      enum:
+                      - Ready
+                      - Complete
+                      - Reconciling
+                      - Stalled
+                      - Failed
+                      - Suspended
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it describes.
+                      type: integer
+                    lastTransitionTime:
+                      description: When status last changed.
+                      format: date-time
+                      type: string
+                  required:
+                  - reason
+                  - message
+                  - type
+                  - status
+                  - observedGeneration
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              run:
+                properties:
+                  reason:
+                    description: One word, for programs.
+                    type: string
+                  message:
+                    description: What happened, and what to change.
+                    type: string
+                  id:
+                    description: Names the run's folder and pods.
+                    type: string
+                  number:
+                    description: Counts the job's runs from 1.
+                    type: integer
+                  trigger:
+                    description: What started the run.
+                    enum:
+                    - Created
+                    - SpecChanged
+                    type: string
+                  trainingHash:
+                    description: The hash of the spec's training fields.
+                    type: string
+                  generation:
+                    description: The last generation of the spec that the run saw before it finished.
+                    type: integer
+                  phase:
+                    description: Where the run stands.
+                    enum:
+                    - Pending
+                    - Running
+                    - Succeeded
+                    - Failed
+                    - Suspended
+                    type: string
+                  createdAt:
+                    description: When the run was decided on.
+                    format: date-time
+                    type: string
+                  activeSince:
+                    format: date-time
+                    type: string
+                    description: When the run began or was resumed; activeDeadlineSeconds counts from here.
+                  finishedAt:
+                    format: date-time
+                    type: string
+                    description: When the run succeeded, or failed for good.
+                  failures:
+                    description: Failed attempts, which count against backoffLimit.
+                    type: integer
+                  disruptions:
+                    description: Attempts that the cluster ended, by preemption, eviction or the loss of a node.
+                    type: integer
+                  lastFailure:
+                    properties:
+                      reason:
+                        description: One word, for programs.
+                        type: string
+                      message:
+                        description: What happened, and what to change.
+                        type: string
+                    required: &id002
+                    - reason
+                    - message
+                    type: object
+                    description: Why the latest failed or disrupted attempt ended.
+                  retryAt:
+                    format: date-time
+                    type: string
+                    description: The next attempt starts no sooner than this.
+                  keptPods:
+                    description: Driver pods of ended attempts that are kept for a day, for their logs.
+                    items:
+                      type: string
+                    type: array
+                  attempt:
+                    description: Counts the run's attempts from 1.
+                    type: integer
+                  attemptStartedAt:
+                    format: date-time
+                    type: string
+                    description: When the attempt was decided on; startDeadlineSeconds counts from here.
+                  attemptEndedAt:
+                    format: date-time
+                    type: string
+                    description: When the attempt's outcome was recorded.
+                  podSettingsHash:
+                    type: string
+                    description: The hash of the resources and pod settings that the attempt was started with.
+                  driverPod:
+                    type: string
+                    description: The name of the attempt's driver pod.
+                  driverUid:
+                    type: string
+                    description: That pod's UID, once it has been seen.
+                  executorLoss:
+                    properties:
+                      reason:
+                        description: One word, for programs.
+                        type: string
+                      message:
+                        description: What happened, and what to change.
+                        type: string
+                    required: *id002
+                    type: object
+                    description: What became of an executor of this attempt, noted while its pod could still tell.
+                  progress:
+                    properties:
+                      stage:
+                        description: What the run is doing.
+                        enum:
+                        - startup
+                        - load
+                        - tune
+                        - train
+                        - transform
+                        - evaluate
+                        - save
+                        type: string
+                      done:
+                        description: 'How much of the stage is done: bytes while loading, trials while tuning, rounds while training.'
+                        type: integer
+                      total:
+                        description: How much the stage has to do; 0 when that is not known.
+                        type: integer
+                    required:
+                    - stage
+                    type: object
+                    description: What the driver last reported.
+                  progressAt:
+                    format: date-time
+                    type: string
+                    description: When progress last changed; progressDeadlineSeconds counts from here.
+                required:
+                - reason
+                - message
+                - id
+                - number
+                - trigger
+                - trainingHash
+                - generation
+                - phase
+                - createdAt
+                type: object
+                description: The latest run.
               result:
-                description: The newest accepted run.
+                description: The newest accepted run. It is kept while a later one runs or fails.
                 properties:
                   runId:
                     description: The run that trained the model.

@@ -1,17 +1,102 @@
-"""The status of an XGBoostTrainingJob."""
+"""The status of an XGBoostTrainingJob. It holds all that the operator needs to go on after a restart."""
 
 from typing import Literal
 
-from xgbjob_api.base import Record
-from xgbjob_api.result import Summary
+from pydantic import AwareDatetime, Field
 
-Phase = Literal["Pending", "Running", "Succeeded", "Failed"]
+from xgbjob_api.base import Record
+from xgbjob_api.result import Progress, Summary
+
+Phase = Literal["Pending", "Running", "Succeeded", "Failed", "Suspended"]
+Trigger = Literal["Created", "SpecChanged"]
+ConditionType = Literal["Ready", "Complete", "Reconciling", "Stalled", "Failed", "Suspended"]
+
+
+class Cause(Record):
+    reason: str
+    """One word, for programs."""
+    message: str
+    """What happened, and what to change."""
+
+
+class Condition(Cause):
+    type: ConditionType
+    """What the condition is about."""
+    status: Literal["True", "False"]
+    """Whether it holds."""
+    observed_generation: int
+    """The generation of the spec that it describes."""
+    last_transition_time: AwareDatetime
+    """When status last changed."""
+
+
+class Run(Cause):
+    id: str
+    """Names the run's folder and pods."""
+    number: int
+    """Counts the job's runs from 1."""
+    trigger: Trigger
+    """What started the run."""
+    training_hash: str
+    """The hash of the spec's training fields."""
+    generation: int
+    """The last generation of the spec that the run saw before it finished."""
+    phase: Phase
+    """Where the run stands."""
+    created_at: AwareDatetime
+    """When the run was decided on."""
+    active_since: AwareDatetime | None = None
+    """When the run began or was resumed; activeDeadlineSeconds counts from here."""
+    finished_at: AwareDatetime | None = None
+    """When the run succeeded, or failed for good."""
+    failures: int = 0
+    """Failed attempts, which count against backoffLimit."""
+    disruptions: int = 0
+    """Attempts that the cluster ended, by preemption, eviction or the loss of a node."""
+    last_failure: Cause | None = None
+    """Why the latest failed or disrupted attempt ended."""
+    retry_at: AwareDatetime | None = None
+    """The next attempt starts no sooner than this."""
+    kept_pods: list[str] = []
+    """Driver pods of ended attempts that are kept for a day, for their logs."""
+    attempt: int = 0
+    """Counts the run's attempts from 1."""
+    attempt_started_at: AwareDatetime | None = None
+    """When the attempt was decided on; startDeadlineSeconds counts from here."""
+    attempt_ended_at: AwareDatetime | None = None
+    """When the attempt's outcome was recorded."""
+    pod_settings_hash: str | None = None
+    """The hash of the resources and pod settings that the attempt was started with."""
+    driver_pod: str | None = None
+    """The name of the attempt's driver pod."""
+    driver_uid: str | None = None
+    """That pod's UID, once it has been seen."""
+    executor_loss: Cause | None = None
+    """What became of an executor of this attempt, noted while its pod could still tell."""
+    progress: Progress | None = None
+    """What the driver last reported."""
+    progress_at: AwareDatetime | None = None
+    """When progress last changed; progressDeadlineSeconds counts from here."""
+
+    @property
+    def attempt_is_open(self) -> bool:
+        return self.attempt > 0 and self.attempt_ended_at is None
 
 
 class JobStatus(Record):
     observed_generation: int = -1
     """The generation of the spec that this status describes."""
     phase: Phase | None = None
-    """Where the latest run stands."""
+    """Where the job stands."""
+    reason: str | None = None
+    """Why, in one word."""
+    message: str | None = None
+    """What is happening or went wrong, and what to change."""
+    conditions: list[Condition] = Field(
+        default=[], json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]}
+    )
+    """The phase as kubectl wait, Flux and Helm read it."""
+    run: Run | None = None
+    """The latest run."""
     result: Summary | None = None
-    """The newest accepted run."""
+    """The newest accepted run. It is kept while a later one runs or fails."""

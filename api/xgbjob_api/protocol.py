@@ -1,0 +1,105 @@
+"""What the operator and a driver pod tell each other.
+
+The operator hands over an Assignment in a file. The driver answers with its Progress in an annotation on its own pod,
+and with a Report in its container's termination message. The operator trusts neither answer.
+"""
+
+import base64
+import json
+import zlib
+from collections.abc import Iterator
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from xgbjob_api.base import Record
+from xgbjob_api.faults import Reason
+from xgbjob_api.result import Progress, Summary
+from xgbjob_api.runs import RunIdentity
+from xgbjob_api.spec import GROUP
+
+ASSIGNMENT_FILE = "/etc/xgbjob/assignment.json"
+REPORT_FILE = "/dev/termination-log"
+PROGRESS_ANNOTATION = f"{GROUP}/progress"
+POD_NAME_VARIABLE = "XGBJOB_POD_NAME"
+POD_IP_VARIABLE = "XGBJOB_POD_IP"
+GPU_VENDOR = "nvidia.com"
+
+# The kubelet keeps 4 KiB of a message, but 12 KiB of a whole pod's in equal shares. This leaves room for five sidecars.
+REPORT_BYTES = 2048
+MESSAGE_CHARACTERS = 1000
+_UNPACKED_BYTES = 32 * 1024
+_LONG_PARAMETER = 40
+_PACKED = "zlib:"
+
+
+class Assignment(Record):
+    identity: RunIdentity
+    attempt: int
+    spec: dict[str, Any]
+    """As the user wrote it."""
+    executor_pod: dict[str, Any]
+    """A whole pod, with the executor's container first. Spark takes it as its template."""
+
+
+class Report(Record):
+    """How an attempt ended: with a result, or with a reason and a message."""
+
+    result: Summary | None = None
+    unchanged: bool = False
+    reason: Reason | None = None
+    message: str = ""
+
+    @model_validator(mode="after")
+    def _one_outcome(self) -> Self:
+        if (self.result is None) == (self.reason is None):
+            raise ValueError("a report holds either a result or a reason")
+        return self
+
+    def encode(self) -> str:
+        """Plain JSON where that fits; else compressed, and without the longest parameters if it must be."""
+        for document in self._ever_shorter():
+            data = json.dumps(document, separators=(",", ":"), allow_nan=False, ensure_ascii=False).encode()
+            if REPORT_BYTES < len(data) <= _UNPACKED_BYTES:
+                data = _PACKED.encode() + base64.b85encode(zlib.compress(data, 9))
+            if len(data) <= REPORT_BYTES:
+                break
+        return data.decode()
+
+    def _ever_shorter(self) -> Iterator[dict[str, Any]]:
+        document: dict[str, Any] = self.document() | {"message": self.message[:MESSAGE_CHARACTERS]}
+        yield document
+        while document["message"]:
+            document["message"] = document["message"][: len(document["message"]) // 2]
+            yield document
+        params = document.get("result", {}).get("params", {})
+        lengths = {name: len(str(value)) for name, value in params.items()}
+        for name in sorted(
+            (name for name in params if lengths[name] > _LONG_PARAMETER), key=lambda name: -lengths[name]
+        ):
+            del params[name]
+            yield document
+
+    @classmethod
+    def decode(cls, text: str) -> Self | None:
+        """None for anything that is not a report."""
+        try:
+            if text.startswith(_PACKED):
+                packed = base64.b85decode(text.removeprefix(_PACKED))
+                text = zlib.decompressobj().decompress(packed, _UNPACKED_BYTES).decode()
+            document = json.loads(text)
+            # What the API server could not store must not get as far as the status.
+            json.dumps(document, allow_nan=False, ensure_ascii=False).encode()
+            report = cls.model_validate(document)
+            report.document()
+        except (ValueError, RecursionError, zlib.error):
+            return None
+        return report
+
+
+def decode_progress(text: str) -> Progress | None:
+    try:
+        progress = Progress.model_validate_json(text)
+    except ValueError:
+        return None
+    return progress if all(0 <= amount < 2**53 for amount in (progress.done, progress.total)) else None

@@ -1,0 +1,1 @@
+"""The driver's entry point in a pod: `python -m xgbjob.pod`."""

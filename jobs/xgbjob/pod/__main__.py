@@ -1,0 +1,101 @@
+"""Runs one attempt as the operator assigned it, and reports how it ended."""
+
+import json
+import logging
+import os
+import signal
+import tempfile
+import traceback
+from pathlib import Path
+from typing import NoReturn
+
+from xgbjob import logs, pipeline
+from xgbjob.pod.annotation import ProgressAnnotation, api_server
+from xgbjob.pod.failure import LogTail, without_secrets
+from xgbjob.pod.spark_settings import executor_cores, spark_settings
+from xgbjob.spark.platform import Platform
+from xgbjob.storage.store import RunStore
+from xgbjob_api import protocol
+from xgbjob_api.faults import Fault, Reason
+from xgbjob_api.protocol import Assignment, Report
+from xgbjob_api.result import Progress
+from xgbjob_api.spec import JobSpec
+
+logger = logging.getLogger("xgbjob.pod")
+
+
+def _platform(assignment: Assignment, spec: JobSpec) -> Platform:
+    template_file = Path(tempfile.mkdtemp()) / "executor.json"
+    template_file.write_text(json.dumps(assignment.executor_pod))
+    pod_name, pod_ip = os.environ[protocol.POD_NAME_VARIABLE], os.environ[protocol.POD_IP_VARIABLE]
+    return Platform(
+        conf=spark_settings(assignment, spec, api_server=api_server(), pod_name=pod_name, template_file=template_file),
+        driver_host=pod_ip,
+        workers=spec.executors.instances,
+        cores=executor_cores(spec),
+        wait_for_executors=True,
+    )
+
+
+def _train(assignment: Assignment) -> Report:
+    spec, identity = JobSpec.parse(assignment.spec), assignment.identity
+    logger.info("Run %s, attempt %d", identity.id, assignment.attempt)
+    annotation = ProgressAnnotation(str(identity.namespace), os.environ[protocol.POD_NAME_VARIABLE])
+    lines = logs.ProgressLines()
+
+    def on_progress(progress: Progress) -> None:
+        lines(progress)
+        annotation.show(progress)
+
+    outcome = pipeline.run(spec, identity, _platform(assignment, spec), on_progress, attempt=assignment.attempt)
+    logs.log_result(outcome.result)
+    return Report(result=outcome.result.summary(), unchanged=outcome.unchanged)
+
+
+def _record_failure(assignment: Assignment, tail: LogTail) -> None:
+    try:
+        store = RunStore(assignment.spec["output"]["uri"])
+        # Raises where the location is another job's, which is no place for this one's files.
+        store.latest(assignment.identity)
+        store.record_failure(assignment.identity, assignment.attempt, without_secrets(tail.text(), os.environ))
+    except Fault as fault:
+        logger.warning("The failure was not recorded in output.uri: %s", fault.reason)
+
+
+def _exit(status: int) -> NoReturn:
+    """At once: all is written, and the JVM ends with the container."""
+    logging.shutdown()
+    os._exit(status)
+
+
+def main() -> NoReturn:
+    logs.set_up()
+    tail = LogTail()
+    logs.log.addHandler(tail)
+    assignment = Assignment.model_validate_json(Path(protocol.ASSIGNMENT_FILE).read_bytes())
+
+    def on_termination(number: int, _frame: object) -> NoReturn:
+        logger.error("The pod was told to stop. The job's status and Events say why.")
+        _record_failure(assignment, tail)
+        _exit(128 + number)
+
+    signal.signal(signal.SIGTERM, on_termination)
+    try:
+        report, status = _train(assignment), 0
+    except Exception as error:
+        fault = error if isinstance(error, Fault) else Fault(Reason.ERROR, f"{type(error).__name__}: {error}")
+        details = getattr(fault, "__notes__", []) if fault is error else [traceback.format_exc()]
+        logger.error("%s", without_secrets("\n".join([*details, str(fault)]), os.environ))
+        report, status = (
+            Report(reason=fault.reason, message=without_secrets(fault.message, os.environ)),
+            fault.exit_status,
+        )
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    Path(protocol.REPORT_FILE).write_text(report.encode())
+    if report.reason:
+        _record_failure(assignment, tail)
+    _exit(status)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+"""Decides what becomes of the pods that the open attempt does not need."""
+
+from datetime import datetime, timedelta
+
+from xgbjob_api.status import Run
+from xgbjob_operator.actions import Action, DeletePod, HaltPod
+from xgbjob_operator.facts import Facts, Pod
+
+KEEP_FOR = timedelta(days=1)
+# After this long, a node that has not stopped a pod is taken for lost.
+NODE_PATIENCE_SECONDS = 120
+
+
+def spare_pods(facts: Facts, run: Run | None) -> list[Pod]:
+    needed = facts.driver(run.driver_pod, run.driver_uid) if run and run.attempt_is_open else None
+    drivers = [pod for pod in facts.drivers if pod is not needed]
+    executors = [executor for driver in drivers for executor in facts.executors(driver.uid)]
+    return [pod for pod in drivers + executors if not pod.gone]
+
+
+def expiry(pod: Pod) -> datetime:
+    return (pod.exit.at if pod.exit else pod.created_at) + KEEP_FOR
+
+
+def clean_up(facts: Facts, run: Run | None, pod: Pod) -> Action | None:
+    if pod.delete_by:
+        return DeletePod(pod, force=True) if facts.seconds_since(pod.delete_by) > NODE_PATIENCE_SECONDS else None
+    if run is None or pod.name not in run.kept_pods or not pod.started:
+        return DeletePod(pod)
+    if pod.ended or not pod.busy:
+        return DeletePod(pod) if facts.now >= expiry(pod) else None
+    if pod.exit and pod.exit.code == 0:
+        # Only a sidecar is left. Halting it would show a driver that succeeded as failed.
+        return DeletePod(pod)
+    if not pod.halted:
+        return HaltPod(pod)
+    return DeletePod(pod) if facts.seconds_since(run.attempt_ended_at) > NODE_PATIENCE_SECONDS else None

@@ -1,0 +1,226 @@
+"""The whole life of a job, as one pure function of what is known about it."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from xgbjob_api.faults import Reason
+from xgbjob_api.result import Summary
+from xgbjob_api.runs import training_hash
+from xgbjob_api.spec import JobSpec
+from xgbjob_api.status import Cause, JobStatus, Phase, Run
+from xgbjob_operator import cleanup, diagnosis
+from xgbjob_operator.actions import Action, CreateDriver, RemoveNetworkPolicy, TryExecutor
+from xgbjob_operator.conditions import conditions
+from xgbjob_operator.contention import is_half_placed
+from xgbjob_operator.diagnosis import Why, cause
+from xgbjob_operator.facts import Admission, Facts, Pod
+from xgbjob_operator.transitions import (
+    changed,
+    fail_attempt,
+    finish,
+    new_run,
+    noted,
+    open_attempt,
+    pod_settings_hash,
+    set_aside,
+    standing,
+)
+
+# While anything is under way, deadlines and delays are looked at this often. A look that changes nothing is free.
+_TICK = timedelta(seconds=2)
+_ASK_AGAIN_SECONDS = 10
+_POST_MORTEM_SECONDS = 20
+_MOST_EXECUTOR_CRASHES = 3
+
+
+@dataclass(frozen=True)
+class Decision:
+    status: JobStatus
+    """To be stored before any of the actions is taken."""
+    actions: tuple[Action, ...] = ()
+    wake_at: datetime | None = None
+    needs_live_facts: bool = False
+    """Whether a stale cache could have made this decision harmful. If so, decide again on what the server says."""
+
+
+def decide(facts: Facts) -> Decision:
+    job, spec, now = facts.job, facts.job.spec, facts.now
+    run, result = job.status.run, job.status.result
+    if job.deleting:
+        return Decision(job.status)
+
+    # What has happened comes before what is wanted, so that no edit or deadline can lose a result.
+    if run and run.attempt_is_open:
+        run = _observe(facts, run)
+        run, trained = _collect(facts, run)
+        result = trained or result
+
+    if isinstance(spec, Cause):
+        if run and not run.finished_at:
+            run = finish(run, "Failed", cause(Why.SUPERSEDED, "The spec was edited, and is now invalid."), now)
+        return _conclude(facts, "Failed", spec, run, result)
+
+    if run is None or _calls_for_new_run(facts, spec, run):
+        run = new_run(job, spec, run, now)
+    if not run.finished_at:
+        run = _advance(facts, spec, changed(run, generation=job.generation))
+    return _conclude(facts, run.phase, run, run, result)
+
+
+def _calls_for_new_run(facts: Facts, spec: JobSpec, run: Run) -> bool:
+    edited_since_failure = run.phase == "Failed" and run.generation != facts.job.generation
+    return edited_since_failure or run.training_hash != training_hash(spec)
+
+
+def _advance(facts: Facts, spec: JobSpec, run: Run) -> Run:
+    """Takes an unfinished run one step on."""
+    now = facts.now
+    if spec.suspend:
+        why = cause(Why.SUSPENDED, "The run holds no pods until suspend is unset.")
+        return changed(set_aside(run, "Suspended", why, now), active_since=None)
+    if run.phase == "Suspended":
+        run = standing(run, "Pending", cause(Why.STARTING, "Resuming."))
+    run = changed(run, active_since=run.active_since or now)
+    if (limit := spec.active_deadline_seconds) and facts.seconds_since(run.active_since) >= limit:
+        why = cause(Why.DEADLINE_EXCEEDED, f"The run took longer than activeDeadlineSeconds ({limit}).")
+        return finish(run, "Failed", why, now)
+    if not run.attempt_is_open:
+        return open_attempt(run, spec, now) if _may_start(facts, run) else run
+    if _is_over(facts.driver(run.driver_pod, run.driver_uid)):
+        return run
+    if run.progress and run.progress.stage != "startup":
+        return _watch_training(facts, spec, run)
+    return _watch_start(facts, spec, run)
+
+
+def _observe(facts: Facts, run: Run) -> Run:
+    """Notes what the attempt's pods show, since they may not be there to ask later."""
+    if driver := facts.driver(run.driver_pod, run.driver_uid):
+        run = changed(run, driver_uid=driver.uid)
+        if driver.progress and driver.progress != run.progress:
+            run = changed(run, progress=driver.progress, progress_at=facts.now)
+    # Spark replaces an executor that is taken away before the training begins, so that is no cause of what follows.
+    begun = run.progress is not None and run.progress.stage != "startup"
+    executors = [pod for pod in facts.executors(run.driver_uid) if begun or not pod.disruption]
+    return changed(run, executor_loss=run.executor_loss or diagnosis.executor_loss(executors))
+
+
+def _is_over(driver: Pod | None) -> bool:
+    return driver is not None and (not driver.live or driver.delete_by is not None)
+
+
+def _collect(facts: Facts, run: Run) -> tuple[Run, Summary | None]:
+    """Records the outcome of an attempt whose driver is no longer at work."""
+    driver = facts.driver(run.driver_pod, run.driver_uid)
+    vanished = driver is None and run.driver_uid is not None
+    if not vanished and not _is_over(driver):
+        return run, None
+    ending = driver.exit if driver else None
+    if ending and ending.report and (result := ending.report.result):
+        why = cause(Why.TRAINED, f"Published {result.model_uri}")
+        if ending.report.unchanged:
+            why = cause(Why.UNCHANGED, f"The spec and the input files are those of run {result.run_id}.")
+        return finish(run, "Succeeded", why, facts.now), result
+    why = diagnosis.driver_failure(run, driver)
+    # Where the kernel kills only the Python worker, the pod shows OOMKilled no sooner than its JVM has ended too.
+    unexplained = why.reason in (Reason.EXECUTOR_LOST, Reason.ERROR)
+    lingering = any(pod.live and pod.started for pod in facts.executors(run.driver_uid))
+    if ending and unexplained and lingering and facts.seconds_since(ending.at) < _POST_MORTEM_SECONDS:
+        return run, None
+    backoff_limit = facts.job.spec.backoff_limit if isinstance(facts.job.spec, JobSpec) else 0
+    return fail_attempt(run, why, backoff_limit, facts.now), None
+
+
+def _may_start(facts: Facts, run: Run) -> bool:
+    return not (
+        any(driver.live for driver in facts.drivers)
+        or (run.retry_at and facts.now < run.retry_at)
+        or (run.reason == Why.YIELDED and facts.rival)
+    )
+
+
+def _watch_start(facts: Facts, spec: JobSpec, run: Run) -> Run:
+    now, executors = facts.now, facts.executors(run.driver_uid)
+    if run.pod_settings_hash != pod_settings_hash(spec):
+        return set_aside(run, "Pending", cause(Why.STARTING, "Starting again with the edited pod settings."), now)
+    if facts.rival and is_half_placed(facts, run):
+        told = f"Gave its executors back, since the older run of {facts.rival} also waits for some of its own."
+        return set_aside(run, "Pending", cause(Why.YIELDED, told), now)
+    if len(crashed := [pod for pod in executors if pod.exit or pod.ended]) >= _MOST_EXECUTOR_CRASHES:
+        told = "Executors keep exiting as they start. Check image, sparkConf and executors.podTemplate."
+        why = diagnosis.executor_loss(crashed) or cause(Reason.EXECUTOR_LOST, told)
+        return fail_attempt(run, why, spec.backoff_limit, now)
+
+    admission = _admission(facts, run)
+    refusal = admission.refusal if admission else None
+    if refusal and refusal.reason == Reason.INVALID_SPEC:
+        return fail_attempt(run, refusal, spec.backoff_limit, now)
+    obstacle = (refusal if _pod_to_ask_for(facts, spec, run) else None) or diagnosis.obstacle(facts, run)
+    awaited = "the driver to start"
+    if run.progress:
+        awaited = (
+            f"executors: {sum(pod.live and pod.started for pod in executors)} of {spec.executors.instances} are up"
+        )
+    if facts.seconds_since(run.attempt_started_at) >= spec.start_deadline_seconds:
+        why = obstacle or cause(Why.DEADLINE_EXCEEDED, f"Still waiting for {awaited}.")
+        note = f"Gave up after startDeadlineSeconds ({spec.start_deadline_seconds})."
+        return finish(run, "Failed", noted(why, note), now)
+    return standing(run, "Pending", obstacle or cause(Why.STARTING, f"Waiting for {awaited}."))
+
+
+def _watch_training(facts: Facts, spec: JobSpec, run: Run) -> Run:
+    if facts.seconds_since(run.progress_at) >= spec.progress_deadline_seconds:
+        told = f"The run reported no progress within progressDeadlineSeconds ({spec.progress_deadline_seconds})."
+        return fail_attempt(run, run.executor_loss or cause(Why.NO_PROGRESS, told), spec.backoff_limit, facts.now)
+    return standing(run, "Running", cause(Why.TRAINING, f"Attempt {run.attempt} has all its executors."))
+
+
+def _admission(facts: Facts, run: Run) -> Admission | None:
+    return facts.admission if facts.admission and facts.admission.driver_pod == run.driver_pod else None
+
+
+def _pod_to_ask_for(facts: Facts, spec: JobSpec, run: Run) -> Action | None:
+    """The request for a pod that a starting attempt should have by now, and lacks."""
+    if run.driver_uid is None:
+        return CreateDriver(spec, run)
+    short = sum(pod.live for pod in facts.executors(run.driver_uid)) < spec.executors.instances
+    return TryExecutor(spec, run) if run.progress and short else None
+
+
+def _requests(facts: Facts, run: Run | None) -> list[Action]:
+    spec = facts.job.spec
+    if not (run and run.attempt_is_open and run.phase == "Pending" and isinstance(spec, JobSpec)):
+        return []
+    admission = _admission(facts, run)
+    if admission and facts.seconds_since(admission.at) < _ASK_AGAIN_SECONDS:
+        return []
+    return [request] if (request := _pod_to_ask_for(facts, spec, run)) else []
+
+
+def _conclude(facts: Facts, phase: Phase, why: Cause, run: Run | None, result: Summary | None) -> Decision:
+    """Puts the status together, with the actions that make the cluster agree with it."""
+    before, generation = facts.job.status, facts.job.generation
+    status = JobStatus(
+        observed_generation=generation,
+        phase=phase,
+        reason=why.reason,
+        message=why.message,
+        conditions=conditions(before, phase, why, generation, facts.now),
+        run=run,
+        result=result,
+    )
+    spare = cleanup.spare_pods(facts, run)
+    actions = [action for pod in spare if (action := cleanup.clean_up(facts, run, pod))] + _requests(facts, run)
+    if run and run.finished_at and before.run and not before.run.finished_at:
+        actions.append(RemoveNetworkPolicy())
+
+    under_way = phase in ("Pending", "Running") or any(pod.delete_by or not pod.ended for pod in spare)
+    wake_at = facts.now + _TICK if under_way else min(map(cleanup.expiry, spare), default=None)
+    # A job's first status needs no such care: the optimistic lock proves that nothing came before it.
+    acts = any(not isinstance(action, TryExecutor) for action in actions)
+    needs_live_facts = before.run is not None and (acts or _attempt_of(before.run) != _attempt_of(run))
+    return Decision(status, tuple(actions), wake_at, needs_live_facts)
+
+
+def _attempt_of(run: Run | None) -> tuple[str, int, bool] | None:
+    return (run.id, run.attempt, run.attempt_is_open) if run else None

@@ -1,0 +1,117 @@
+"""What a decision is made from: a job, its pods and the time, each cut down to what matters."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from xgbjob_api.protocol import Report
+from xgbjob_api.result import Progress
+from xgbjob_api.runs import RunIdentity
+from xgbjob_api.spec import JobSpec
+from xgbjob_api.status import Cause, JobStatus
+
+Document = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    namespace: str
+    name: str
+    uid: str
+    version: int
+    generation: int
+    spec: JobSpec | Cause
+    """The spec, or why it is invalid."""
+    status: JobStatus
+    deleting: bool = False
+
+    def identity(self, number: int, training_hash: str, created_at: datetime) -> RunIdentity:
+        return RunIdentity(
+            name=self.name,
+            namespace=self.namespace,
+            uid=self.uid,
+            number=number,
+            training_hash=training_hash,
+            created_at=created_at,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Exit:
+    """How a pod's main container ended."""
+
+    code: int
+    at: datetime
+    oom_killed: bool = False
+    report: Report | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Pod:
+    name: str
+    uid: str
+    owner_uid: str | None
+    created_at: datetime
+    scheduled: bool = False
+    started: bool = False
+    """Whether its main container has run."""
+    busy: bool = False
+    """Whether any of its containers is running."""
+    ended: bool = False
+    """Whether the kubelet is done with it."""
+    halted: bool = False
+    """Whether the kubelet has been told to stop it."""
+    gone: bool = False
+    """Whether this is the last that was seen of a deleted pod."""
+    delete_by: datetime | None = None
+    exit: Exit | None = None
+    progress: Progress | None = None
+    unschedulable: str | None = None
+    """The scheduler's words."""
+    waiting: Cause | None = None
+    """The kubelet's words for a container that it has not started."""
+    disruption: str | None = None
+    """The cluster's words for why it took the pod away."""
+    preparing_since: datetime | None = None
+    """Since when its node has been mounting its volumes and setting up its network."""
+    volumes: tuple[str, ...] = ()
+    """While it is being prepared, the Secrets, ConfigMaps and claims that it mounts."""
+
+    @property
+    def live(self) -> bool:
+        """Whether its main container is running, or may yet run."""
+        return not (self.gone or self.ended or self.exit)
+
+
+@dataclass(frozen=True, slots=True)
+class Admission:
+    """The API server's latest answer to a request for one of an attempt's pods."""
+
+    driver_pod: str
+    at: datetime
+    refusal: Cause | None
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    job: Job
+    pods: tuple[Pod, ...]
+    """All that carry the job's label. Anyone can set a label, so only owner references count."""
+    now: datetime
+    admission: Admission | None = None
+    rival: str | None = None
+    """A job with an older run that holds some of its executors and waits for the rest."""
+
+    @property
+    def drivers(self) -> list[Pod]:
+        return [pod for pod in self.pods if pod.owner_uid == self.job.uid]
+
+    def driver(self, name: str | None, uid: str | None) -> Pod | None:
+        found = [pod for pod in self.drivers if pod.name == name and uid in (None, pod.uid)]
+        return min(found, key=lambda pod: pod.gone, default=None)
+
+    def executors(self, driver_uid: str | None) -> list[Pod]:
+        return [pod for pod in self.pods if driver_uid and pod.owner_uid == driver_uid]
+
+    def seconds_since(self, moment: datetime | None) -> float:
+        return (self.now - moment).total_seconds() if moment else 0

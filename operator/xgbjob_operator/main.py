@@ -1,0 +1,69 @@
+"""`xgbjob-operator`: puts the parts together and runs them."""
+
+import argparse
+import asyncio
+import logging
+import os
+import socket
+import sys
+from importlib.metadata import version
+
+from kubernetes.aio import client, config
+
+from xgbjob_operator.cache import Cache
+from xgbjob_operator.cluster import Cluster, load_configuration
+from xgbjob_operator.effects import Effects
+from xgbjob_operator.endpoints import serving
+from xgbjob_operator.events import Events
+from xgbjob_operator.leadership import Leadership
+from xgbjob_operator.metrics import Metrics
+from xgbjob_operator.pods import Images
+from xgbjob_operator.reconciler import Reconciler
+from xgbjob_operator.watches import Watches
+from xgbjob_operator.work_queue import WorkQueue
+
+_WORKERS = 32
+
+
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="xgbjob-operator",
+        description="Runs XGBoostTrainingJobs: in a pod, or against the cluster that KUBECONFIG names.",
+        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
+    )
+    add, tag = parser.add_argument, version("xgbjob")
+    add("--metrics-port", type=int, default=8080, metavar="N", help="the port of /metrics, /healthz and /readyz")
+    add("--cpu-image", default=f"localhost/xgbjob-cpu:{tag}", help="for jobs that name no image")
+    add("--gpu-image", default=f"localhost/xgbjob-gpu:{tag}", help="for cuda jobs that name no image")
+    add("--image-pull-policy", default="IfNotPresent", choices=["Always", "IfNotPresent", "Never"], help="of job pods")
+    add("--lease-namespace", default="xgbjob-system", help="where replicas agree on which of them acts")
+    add("--identity", default=f"{socket.gethostname()}-{os.getpid()}", help="this replica's name in the Lease")
+    return parser.parse_args()
+
+
+async def _operate(options: argparse.Namespace) -> None:
+    async with client.ApiClient(await load_configuration()) as api:
+        cluster, cache, queue = Cluster(api), Cache(), WorkQueue()
+        watches, events = Watches(cluster, cache, queue.add), Events(cluster)
+        leadership = Leadership(cluster, options.lease_namespace, options.identity)
+        # A standby keeps its cache warm, but publishes no series of jobs: sums over replicas would double.
+        metrics = Metrics(lambda: list(cache.jobs.values()) if leadership.leading else [])
+        effects = Effects(cluster, Images(options.cpu_image, options.gpu_image, options.image_pull_policy))
+        reconciler = Reconciler(cluster, cache, effects, events, metrics)
+        async with serving(options.metrics_port, metrics, watches), asyncio.TaskGroup() as group:
+            work = [reconciler.work(queue, leadership) for _ in range(_WORKERS)]
+            tasks = [group.create_task(each) for each in (leadership.campaign(), watches.check(), events.post(), *work)]
+            await watches.watch()
+            for task in tasks:
+                task.cancel()
+        await leadership.resign()
+
+
+def main() -> None:
+    options = _options()
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("kopf").setLevel(logging.WARNING)
+    try:
+        asyncio.run(_operate(options))
+    except config.ConfigException as error:
+        sys.exit(f"xgbjob-operator: there is no cluster to talk to; set KUBECONFIG ({error})")

@@ -1,0 +1,20 @@
+"""The names and labels of what the operator makes."""
+
+from xgbjob_api.spec import GROUP
+
+JOB_UID_LABEL = f"{GROUP}/job-uid"
+JOB_LABEL = f"{GROUP}/job"
+RUN_LABEL = f"{GROUP}/run"
+ROLE_LABEL = f"{GROUP}/role"
+
+MANAGER = "xgbjob-operator"
+DRIVER_ACCOUNT = "xgbjob-driver"
+
+
+def driver_name(run_id: str, attempt: int) -> str:
+    return f"{run_id}-driver-{attempt}"
+
+
+def shortened(name: str) -> str:
+    """A job's name as a label's value, or as the start of another name. It is for people: two jobs may share it."""
+    return name[:63].rstrip("-.")

@@ -1,0 +1,126 @@
+"""Turns the API server's objects into facts."""
+
+import logging
+from datetime import datetime
+
+from pydantic import ValidationError
+
+from xgbjob_api.faults import Fault
+from xgbjob_api.protocol import PROGRESS_ANNOTATION, Report, decode_progress
+from xgbjob_api.spec import JobSpec
+from xgbjob_api.status import Cause, JobStatus
+from xgbjob_operator.facts import Document, Exit, Job, Pod
+from xgbjob_operator.names import ROLE_LABEL
+from xgbjob_operator.volumes import check_locations
+
+logger = logging.getLogger(__name__)
+
+# A kubelet that evicts or turns away a pod says so in status.reason, not always with a DisruptionTarget condition.
+_TAKEN_AWAY = ("Evicted", "Preempting", "Shutdown", "Terminated", "Node", "OutOf", "UnexpectedAdmissionError")
+_ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
+_VOLUME_KINDS = {"secret": "secretName", "configMap": "name", "persistentVolumeClaim": "claimName"}
+
+
+def parse_job(body: Document, known: Job | None = None) -> Job:
+    """`known` is an earlier version of the job, whose spec need not be parsed again."""
+    metadata = body["metadata"]
+    same_spec = known is not None and (known.uid, known.generation) == (metadata["uid"], metadata["generation"])
+    return Job(
+        namespace=metadata["namespace"],
+        name=metadata["name"],
+        uid=metadata["uid"],
+        version=int(metadata["resourceVersion"]),
+        generation=metadata["generation"],
+        spec=known.spec if known and same_spec else _spec(body.get("spec")),
+        status=_status(body),
+        deleting="deletionTimestamp" in metadata,
+    )
+
+
+def _spec(written: object) -> JobSpec | Cause:
+    try:
+        spec = JobSpec.parse(written)
+        check_locations(spec)
+    except Fault as fault:
+        return Cause(reason=fault.reason.value, message=fault.message)
+    return spec
+
+
+def _status(body: Document) -> JobStatus:
+    try:
+        return JobStatus.model_validate(body.get("status", {}))
+    except ValidationError:
+        logger.warning("The status of %(namespace)s/%(name)s is unreadable, and will be replaced", body["metadata"])
+        return JobStatus()
+
+
+def parse_pod(body: Document, *, gone: bool = False) -> Pod:
+    metadata, spec, status = body["metadata"], body["spec"], body.get("status", {})
+    holding = {each["type"]: each for each in status.get("conditions", []) if each["status"] == "True"}
+    lacking = {each["type"]: each for each in status.get("conditions", []) if each["status"] == "False"}
+    containers = status.get("containerStatuses", [])
+    role = metadata.get("labels", {}).get(ROLE_LABEL)
+    main: Document = next((each.get("state", {}) for each in containers if each["name"] == role), {})
+    created_at = datetime.fromisoformat(metadata["creationTimestamp"])
+    preparing = lacking.get("PodReadyToStartContainers") if status.get("phase") == "Pending" else None
+    return Pod(
+        name=metadata["name"],
+        uid=metadata["uid"],
+        owner_uid=next(
+            (owner["uid"] for owner in metadata.get("ownerReferences", []) if owner.get("controller")), None
+        ),
+        created_at=created_at,
+        scheduled="nodeName" in spec,
+        started="running" in main or "terminated" in main,
+        busy=any("running" in each.get("state", {}) for each in containers),
+        ended=status.get("phase") in ("Succeeded", "Failed"),
+        halted=spec.get("activeDeadlineSeconds") == 1,
+        gone=gone,
+        delete_by=_time(metadata.get("deletionTimestamp")),
+        exit=_exit(main["terminated"], created_at) if "terminated" in main else None,
+        progress=decode_progress(metadata.get("annotations", {}).get(PROGRESS_ANNOTATION, "")),
+        unschedulable=_unschedulable(lacking.get("PodScheduled", {})),
+        waiting=_waiting([*status.get("initContainerStatuses", []), *containers]),
+        disruption=_disruption(holding.get("DisruptionTarget"), status),
+        preparing_since=_time(preparing.get("lastTransitionTime")) if preparing else None,
+        volumes=_volumes(spec) if preparing else (),
+    )
+
+
+def _time(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None
+
+
+def _exit(terminated: Document, created_at: datetime) -> Exit:
+    return Exit(
+        code=terminated["exitCode"],
+        at=_time(terminated.get("finishedAt")) or created_at,
+        oom_killed=terminated.get("reason") == "OOMKilled",
+        report=Report.decode(terminated.get("message", "")),
+    )
+
+
+def _unschedulable(condition: Document) -> str | None:
+    return condition.get("message", "no node fits") if condition.get("reason") == "Unschedulable" else None
+
+
+def _waiting(containers: list[Document]) -> Cause | None:
+    for container in containers:
+        waiting = container.get("state", {}).get("waiting", {})
+        if (reason := waiting.get("reason")) and reason not in _ORDINARY_WAITS:
+            return Cause(reason=reason, message=waiting.get("message", reason))
+    return None
+
+
+def _disruption(condition: Document | None, status: Document) -> str | None:
+    told = condition or (status if status.get("reason", "").startswith(_TAKEN_AWAY) else None)
+    return f"{told.get('reason', 'Disrupted')}: {told.get('message', '')}" if told else None
+
+
+def _volumes(spec: Document) -> tuple[str, ...]:
+    return tuple(
+        f"{kind} {volume[kind].get(key)!r}"
+        for volume in spec.get("volumes", [])
+        for kind, key in _VOLUME_KINDS.items()
+        if kind in volume
+    )

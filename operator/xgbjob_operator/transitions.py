@@ -1,0 +1,99 @@
+"""The steps that a run and its attempts can take. `decision` says when."""
+
+from datetime import datetime, timedelta
+
+from xgbjob_api.faults import Reason
+from xgbjob_api.runs import digest, training_hash
+from xgbjob_api.spec import JobSpec
+from xgbjob_api.status import Cause, Phase, Run
+from xgbjob_operator.diagnosis import Why, cause
+from xgbjob_operator.facts import Job
+from xgbjob_operator.names import driver_name
+
+MOST_DISRUPTIONS = 10
+_MOST_KEPT_PODS = 3
+_FIRST_DELAY_SECONDS = 5
+_LONGEST_DELAY_SECONDS = 300
+_FINAL = (Reason.INVALID_SPEC, Reason.INVALID_DATA, Reason.GPU_UNAVAILABLE, Reason.GPU_OUT_OF_MEMORY)
+_POD_SETTINGS = {"device", "executors", "driver", "env", "env_from", "service_account_name", "spark_conf"}
+
+
+def changed(run: Run, **fields: object) -> Run:
+    return run.model_copy(update=fields)
+
+
+def standing(run: Run, phase: Phase, why: Cause) -> Run:
+    return changed(run, phase=phase, reason=why.reason, message=why.message)
+
+
+def pod_settings_hash(spec: JobSpec) -> str:
+    return digest(spec.model_dump(mode="json", include=_POD_SETTINGS, exclude_unset=True))[:16]
+
+
+def new_run(job: Job, spec: JobSpec, previous: Run | None, now: datetime) -> Run:
+    identity = job.identity(previous.number + 1 if previous else 1, training_hash(spec), now)
+    return Run(
+        id=identity.id,
+        number=identity.number,
+        trigger="SpecChanged" if previous else "Created",
+        training_hash=identity.training_hash,
+        generation=job.generation,
+        created_at=now,
+        phase="Pending",
+        reason=Why.STARTING.value,
+        message="Waiting for the previous run's driver to stop.",
+    )
+
+
+def open_attempt(run: Run, spec: JobSpec, now: datetime) -> Run:
+    return changed(
+        standing(run, "Pending", cause(Why.STARTING, "Waiting for the driver to start.")),
+        attempt=run.attempt + 1,
+        attempt_started_at=now,
+        attempt_ended_at=None,
+        pod_settings_hash=pod_settings_hash(spec),
+        driver_pod=driver_name(run.id, run.attempt + 1),
+        driver_uid=None,
+        executor_loss=None,
+        progress=None,
+        progress_at=None,
+        retry_at=None,
+    )
+
+
+def _end_attempt(run: Run, now: datetime, *, keep_pod: bool) -> Run:
+    if not run.attempt_is_open:
+        return run
+    kept = [*run.kept_pods, run.driver_pod] if keep_pod and run.driver_uid else run.kept_pods
+    return changed(run, attempt_ended_at=now, kept_pods=kept[-_MOST_KEPT_PODS:])
+
+
+def set_aside(run: Run, phase: Phase, why: Cause, now: datetime) -> Run:
+    """Ends the attempt through no fault of its own, so that it costs no retry."""
+    return standing(_end_attempt(run, now, keep_pod=False), phase, why)
+
+
+def finish(run: Run, phase: Phase, why: Cause, now: datetime) -> Run:
+    return changed(standing(_end_attempt(run, now, keep_pod=True), phase, why), finished_at=now, retry_at=None)
+
+
+def fail_attempt(run: Run, why: Cause, backoff_limit: int, now: datetime) -> Run:
+    # A driver lost while it published may have committed its model, and only another driver can find that out.
+    maybe_committed = why.reason == Why.DRIVER_LOST and run.progress is not None and run.progress.stage == "save"
+    if why.reason == Why.PREEMPTED or maybe_committed:
+        run = changed(run, disruptions=run.disruptions + 1, last_failure=why)
+        count, limit, limit_name = run.disruptions, MOST_DISRUPTIONS, "the limit on disruptions"
+    else:
+        run = changed(run, failures=run.failures + 1, last_failure=why)
+        count, limit, limit_name = run.failures, backoff_limit, "backoffLimit"
+    if why.reason in _FINAL:
+        return finish(run, "Failed", why, now)
+    if count > limit:
+        return finish(run, "Failed", noted(why, f"No retry is left: {limit_name} is {limit}."), now)
+    delay = min(_FIRST_DELAY_SECONDS * 2 ** (count - 1), _LONGEST_DELAY_SECONDS)
+    run = standing(_end_attempt(run, now, keep_pod=True), "Pending", noted(why, f"Retrying after {delay} s."))
+    return changed(run, retry_at=now + timedelta(seconds=delay))
+
+
+def noted(why: Cause, note: str) -> Cause:
+    return Cause(reason=why.reason, message=f"{why.message.rstrip('.')}. {note}" if why.message else note)

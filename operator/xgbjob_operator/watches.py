@@ -1,0 +1,116 @@
+"""Keeps the cache up to date: kopf watches, and a periodic listing checks on it.
+
+kopf reports neither that a watch has died nor what was deleted while it was reconnecting. The listing finds both.
+"""
+
+import asyncio
+import itertools
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import kopf
+
+from xgbjob_api.spec import GROUP, PLURAL, VERSION
+from xgbjob_operator.cache import Cache
+from xgbjob_operator.cluster import CALL_ERRORS, PAGE_SIZE, Cluster, job_path, load_configuration, pod_path
+from xgbjob_operator.facts import Document
+from xgbjob_operator.names import JOB_UID_LABEL
+
+logger = logging.getLogger(__name__)
+
+_CHECK_SECONDS = 30
+
+
+class _Sink(Protocol):
+    def __call__(self, body: Document, *, deleted: bool) -> list[str]: ...
+
+
+@dataclass
+class _Watch:
+    resource: tuple[str, str, str]
+    path: str
+    labels: str
+    sink: _Sink
+    delivered: int = 0
+    """The highest resourceVersion that the watch has delivered."""
+    owed: int = 0
+    """The highest that the last listing held. By the next one, a living watch has delivered it."""
+
+
+class Watches:
+    def __init__(self, cluster: Cluster, cache: Cache, notify: Callable[[list[str]], None]) -> None:
+        self._cluster = cluster
+        self._cache = cache
+        self._notify = notify
+        self._watches = [
+            _Watch((GROUP, VERSION, PLURAL), job_path(), "", cache.see_job),
+            _Watch(("", "v1", "pods"), pod_path(), JOB_UID_LABEL, cache.see_pod),
+        ]
+        self.alive = True
+        self.started = False
+
+    async def watch(self) -> None:
+        """Returns when the process is told to stop."""
+        registry, settings = kopf.OperatorRegistry(), kopf.OperatorSettings()
+        settings.posting.enabled = False
+        settings.scanning.disabled = True
+        settings.watching.chunk_size = PAGE_SIZE
+        settings.watching.reconnect_backoff = 1
+        settings.networking.connect_timeout = 10
+        settings.networking.error_backoffs = itertools.repeat(2)
+        settings.queueing.idle_timeout = 0.5
+        kopf.on.login(registry=registry)(_login)
+        for watch in self._watches:
+            if watch.labels:
+                settings.watching.label_selectors[watch.resource] = watch.labels
+            kopf.on.event(*watch.resource, id=watch.path, param=watch, registry=registry)(self._on_event)
+        await kopf.operator(registry=registry, settings=settings, standalone=True, clusterwide=True)
+
+    async def _on_event(self, **arguments: Any) -> None:
+        watch, event = arguments["param"], arguments["event"]
+        watch.delivered = max(watch.delivered, int(event["object"]["metadata"]["resourceVersion"]))
+        self._notify(watch.sink(event["object"], deleted=event["type"] == "DELETED"))
+
+    async def check(self) -> None:
+        while True:
+            try:
+                await self._compare()
+            except CALL_ERRORS as error:
+                # With the server away there is no telling, and a restart would not help.
+                logger.warning("The watches could not be checked: %r", error)
+                for watch in self._watches:
+                    watch.owed = 0
+            await asyncio.sleep(_CHECK_SECONDS if self.started else 1)
+
+    async def _compare(self) -> None:
+        vanished, behind = self._cache.uids(), []
+        for watch in self._watches:
+            newest = 0
+            async for item in self._cluster.items(watch.path, watch.labels, metadata_only=True):
+                vanished.discard(item["metadata"]["uid"])
+                newest = max(newest, int(item["metadata"]["resourceVersion"]))
+            # An object that came and went while the watch was reconnecting is owed no more.
+            if watch.delivered < min(watch.owed, newest):
+                behind.append(watch.resource[-1])
+            watch.owed = newest
+        if behind:
+            logger.error("The watch on %s has delivered nothing new for %d s", " and ".join(behind), _CHECK_SECONDS)
+        self.alive, self.started = not behind, True
+        self._notify(self._cache.see_vanished(vanished))
+
+
+async def _login(**_: Any) -> kopf.ConnectionInfo:
+    """Gives kopf the cluster that the calls go to. It asks again when a token has expired."""
+    configuration = await load_configuration()
+    scheme, _space, token = (await configuration.get_api_key_with_prefix("BearerToken") or "").partition(" ")
+    return kopf.ConnectionInfo(
+        server=configuration.host,
+        ca_path=configuration.ssl_ca_cert,
+        insecure=not configuration.verify_ssl,
+        scheme=scheme or None,
+        token=token or None,
+        certificate_path=configuration.cert_file,
+        private_key_path=configuration.key_file,
+    )

@@ -1,0 +1,139 @@
+"""The pods that a spec turns into."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from tests.operator.builders import Story, job
+from xgbjob.pod.spark_settings import spark_settings
+from xgbjob_api.protocol import Assignment
+from xgbjob_api.spec import JobSpec
+from xgbjob_api.status import Cause
+from xgbjob_operator.pods import Images, driver_pod
+
+
+def built(name: str = "fare", **spec: Any) -> tuple[dict[str, Any], Assignment]:
+    story = Story(job(name, **spec))
+    (create,) = story.step().actions
+    driver = driver_pod(story.job, create.spec, create.run, Images("cpu-image", "gpu-image"))
+    return driver, Assignment.model_validate_json(driver["metadata"]["annotations"]["xgbjob.io/assignment"])
+
+
+def main(pod: dict[str, Any]) -> dict[str, Any]:
+    return pod["spec"]["containers"][0]
+
+
+def claims(pod: dict[str, Any]) -> dict[str, bool]:
+    mounts = main(pod)["volumeMounts"]
+    return {mount["mountPath"]: mount["readOnly"] for mount in mounts if mount["mountPath"].startswith("/mnt")}
+
+
+def test_only_executors_get_a_gpu_and_only_the_driver_a_token() -> None:
+    driver, assignment = built(device="cuda")
+    executor = assignment.executor_pod
+    assert main(driver)["image"] == main(executor)["image"] == "gpu-image"
+    assert main(driver)["resources"]["limits"] == {"memory": "2Gi"}
+    assert main(executor)["resources"]["limits"] == {"memory": "4Gi", "nvidia.com/gpu": "1"}
+    assert [pod["spec"]["automountServiceAccountToken"] for pod in (driver, executor)] == [True, False]
+
+
+def test_only_the_driver_writes_and_only_to_the_output_claim() -> None:
+    driver, assignment = built(data={"train": ["pvc://trips/a.csv", "pvc://trips/b.csv"]})
+    assert claims(driver) == {"/mnt/xgbjob/models": False, "/mnt/xgbjob/trips": True}
+    assert claims(assignment.executor_pod) == {"/mnt/xgbjob/trips": True}
+
+
+def test_a_claim_that_is_both_input_and_output_is_read_only_to_executors() -> None:
+    driver, assignment = built(data={"train": "pvc://models/a.csv"})
+    assert (claims(driver), claims(assignment.executor_pod)) == (
+        {"/mnt/xgbjob/models": False},
+        {"/mnt/xgbjob/models": True},
+    )
+
+
+def test_the_spec_is_handed_over_where_the_kubelet_expands_nothing() -> None:
+    driver, assignment = built(data={"train": "sample://fare", "filter": "note != '$(HOME) $$'"})
+    assert assignment.spec["data"]["filter"] == "note != '$(HOME) $$'"
+    assert "$(HOME)" not in json.dumps(driver["spec"])
+
+
+def test_a_template_adds_and_overrides_defaults_but_not_what_the_job_rests_on() -> None:
+    template = {
+        "metadata": {"labels": {"team": "taxi", "xgbjob.io/job-uid": "forged"}},
+        "spec": {
+            "schedulerName": "volcano",
+            "restartPolicy": "Always",
+            "automountServiceAccountToken": True,
+            "securityContext": {"fsGroup": 7},
+            "containers": [{"name": "proxy", "image": "proxy"}, {"resources": {"requests": {"cpu": "3"}}}],
+        },
+    }
+    pod = built(executors={"podTemplate": template})[1].executor_pod
+    labels, spec = pod["metadata"]["labels"], pod["spec"]
+    assert (labels["team"], labels["xgbjob.io/job-uid"]) == ("taxi", "job")
+    assert (spec["schedulerName"], spec["restartPolicy"], spec["automountServiceAccountToken"]) == (
+        "volcano",
+        "Never",
+        False,
+    )
+    assert (spec["securityContext"]["fsGroup"], spec["securityContext"]["runAsNonRoot"]) == (7, True)
+    assert [container["name"] for container in spec["containers"]] == ["executor", "proxy"]
+    assert main(pod)["resources"]["requests"] == {"cpu": "3", "memory": "2Gi"}
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        {"containers": "driver"},
+        {"containers": [{"name": "driver", "image": "other"}]},
+        {"containers": [{"command": ["sh"]}]},
+        {"containers": [{"resources": {"limits": {"memory": "1Gi"}}}]},
+        {"serviceAccountName": "admin"},
+    ],
+)
+def test_a_template_that_would_be_silently_overruled_is_refused(template: dict[str, Any]) -> None:
+    refusal = job(driver={"podTemplate": {"spec": template}}).spec
+    assert isinstance(refusal, Cause)
+    assert refusal.message.startswith("spec.driver.podTemplate")
+
+
+@pytest.mark.parametrize(
+    ("uri", "source", "lasts"),
+    [
+        ("/out/fare", {"nfs": {}}, True),
+        ("/out/fare", {"emptyDir": {}}, False),
+        ("/outside", {"nfs": {}}, False),
+        ("/out/../tmp", {"nfs": {}}, False),
+    ],
+)
+def test_an_output_path_must_be_on_a_lasting_volume(uri: str, source: dict[str, Any], lasts: bool) -> None:
+    spec = {
+        "volumes": [{"name": "v", **source}],
+        "containers": [{"volumeMounts": [{"name": "v", "mountPath": "/out"}]}],
+    }
+    assert isinstance(job(output={"uri": uri}, driver={"podTemplate": {"spec": spec}}).spec, JobSpec) == lasts
+
+
+def test_long_names_with_a_common_start_give_short_distinct_pods() -> None:
+    pods = [built("a" * 199 + end)[0]["metadata"] for end in "xy"]
+    assert pods[0]["name"] != pods[1]["name"]
+    assert all(len(text) <= 63 for pod in pods for text in (pod["name"], *pod["labels"].values()))
+
+
+@pytest.mark.parametrize(
+    ("memory", "heap", "python"), [("1Gi", 512, 512), ("16Gi", 2048, 14336), ("256Gi", 4096, 258048)]
+)
+def test_an_executors_memory_goes_to_python(memory: str, heap: int, python: int) -> None:
+    assignment = built(executors={"memory": memory})[1]
+    spec = JobSpec.parse(assignment.spec)
+    conf = spark_settings(assignment, spec, api_server="https://a", pod_name="p", template_file=Path())
+    assert (conf["spark.executor.memory"], conf["spark.executor.memoryOverhead"]) == (f"{heap}m", f"{python}m")
+
+
+def test_spark_conf_can_replace_no_setting_that_placement_or_security_rests_on() -> None:
+    assignment = built(device="cuda")[1]
+    spec = JobSpec.parse(assignment.spec)
+    conf = spark_settings(assignment, spec, api_server="https://a", pod_name="p", template_file=Path())
+    assert [key for key in conf if isinstance(job(sparkConf={key: "1"}).spec, JobSpec)] == ["spark.driver.memory"]

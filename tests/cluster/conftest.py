@@ -1,11 +1,13 @@
-"""Gives the tests in this folder the `cluster` fixture and marker."""
+"""Gives the tests in this folder their fixtures and the `cluster` marker."""
 
 import os
+import secrets
 from collections.abc import Generator, Iterator
 from pathlib import Path
 
 import pytest
 
+from tests.cluster.workbench import Operator, Workbench
 from tests.harness import Cluster, lifecycle, tools
 
 
@@ -16,6 +18,23 @@ def cluster() -> Iterator[Cluster]:
 
     with lifecycle.session() as running:
         yield running
+
+
+@pytest.fixture
+def bench(cluster: Cluster) -> Iterator[Workbench]:
+    """A fresh namespace that enforces the restricted Pod Security level, with a claim named models."""
+    metadata = {"name": f"test-{secrets.token_hex(3)}", "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}
+    cluster.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
+    workbench = Workbench(cluster, str(metadata["name"]))
+    assert workbench.models.is_dir()
+    yield workbench
+    workbench.kubectl("delete", "xgbjobs", "--all", "--wait=false")
+    cluster.kubectl("delete", "namespace", workbench.namespace, "--wait=false")
+
+
+@pytest.fixture
+def operator(cluster: Cluster) -> Operator:
+    return Operator(cluster)
 
 
 # First, so that `-m` sees the marker. This hook is given every test of the run.

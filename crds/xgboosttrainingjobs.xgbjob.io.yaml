@@ -598,6 +598,9 @@ spec:
                   trainingHash:
                     description: The hash of the spec's training fields.
                     type: string
+                  pin:
+                    type: string
+                    description: The earlier run that this one serves, instead of training.
                   generation:
                     description: The last generation of the spec that the run saw before it finished.
                     type: integer
@@ -622,6 +625,14 @@ spec:
                     format: date-time
                     type: string
                     description: When the run succeeded, or failed for good.
+                  metrics:
+                    additionalProperties:
+                      type: number
+                    type: object
+                    description: The metrics of a model that was not accepted.
+                  reportUri:
+                    type: string
+                    description: The report of a model that was not accepted.
                   failures:
                     description: Failed attempts, which count against backoffLimit.
                     type: integer
@@ -681,6 +692,10 @@ spec:
                     required: *id002
                     type: object
                     description: What became of an executor of this attempt, noted while its pod could still tell.
+                  executorDeletedAt:
+                    format: date-time
+                    type: string
+                    description: When an executor was first seen to be deleted in mid-training.
                   progress:
                     properties:
                       stage:

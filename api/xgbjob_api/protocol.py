@@ -47,6 +47,7 @@ class Report(Record):
 
     result: Summary | None = None
     unchanged: bool = False
+    refused: bool = False
     reason: Reason | None = None
     message: str = ""
 

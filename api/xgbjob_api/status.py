@@ -39,6 +39,8 @@ class Run(Cause):
     """What started the run."""
     training_hash: str
     """The hash of the spec's training fields."""
+    pin: str | None = None
+    """The earlier run that this one serves, instead of training."""
     generation: int
     """The last generation of the spec that the run saw before it finished."""
     phase: Phase
@@ -49,6 +51,10 @@ class Run(Cause):
     """When the run began or was resumed; activeDeadlineSeconds counts from here."""
     finished_at: AwareDatetime | None = None
     """When the run succeeded, or failed for good."""
+    metrics: dict[str, float] | None = None
+    """The metrics of a model that was not accepted."""
+    report_uri: str | None = None
+    """The report of a model that was not accepted."""
     failures: int = 0
     """Failed attempts, which count against backoffLimit."""
     disruptions: int = 0
@@ -73,10 +79,20 @@ class Run(Cause):
     """That pod's UID, once it has been seen."""
     executor_loss: Cause | None = None
     """What became of an executor of this attempt, noted while its pod could still tell."""
+    executor_deleted_at: AwareDatetime | None = None
+    """When an executor was first seen to be deleted in mid-training."""
     progress: Progress | None = None
     """What the driver last reported."""
     progress_at: AwareDatetime | None = None
     """When progress last changed; progressDeadlineSeconds counts from here."""
+
+    @property
+    def has_begun_training(self) -> bool:
+        return self.progress is not None and self.progress.stage != "startup"
+
+    @property
+    def is_publishing(self) -> bool:
+        return self.progress is not None and self.progress.stage == "save"
 
     @property
     def attempt_is_open(self) -> bool:

@@ -18,6 +18,7 @@ from xgbjob_operator.transitions import (
     changed,
     fail_attempt,
     finish,
+    finish_with_result,
     new_run,
     noted,
     open_attempt,
@@ -30,6 +31,7 @@ from xgbjob_operator.transitions import (
 _TICK = timedelta(seconds=2)
 _ASK_AGAIN_SECONDS = 10
 _POST_MORTEM_SECONDS = 20
+_DRIVER_NOTICE_SECONDS = 10
 _MOST_EXECUTOR_CRASHES = 3
 
 
@@ -69,7 +71,7 @@ def decide(facts: Facts) -> Decision:
 
 def _calls_for_new_run(facts: Facts, spec: JobSpec, run: Run) -> bool:
     edited_since_failure = run.phase == "Failed" and run.generation != facts.job.generation
-    return edited_since_failure or run.training_hash != training_hash(spec)
+    return edited_since_failure or (run.training_hash, run.pin) != (training_hash(spec), spec.output.pin)
 
 
 def _advance(facts: Facts, spec: JobSpec, run: Run) -> Run:
@@ -88,7 +90,7 @@ def _advance(facts: Facts, spec: JobSpec, run: Run) -> Run:
         return open_attempt(run, spec, now) if _may_start(facts, run) else run
     if _is_over(facts.driver(run.driver_pod, run.driver_uid)):
         return run
-    if run.progress and run.progress.stage != "startup":
+    if run.has_begun_training:
         return _watch_training(facts, spec, run)
     return _watch_start(facts, spec, run)
 
@@ -100,13 +102,18 @@ def _observe(facts: Facts, run: Run) -> Run:
         if driver.progress and driver.progress != run.progress:
             run = changed(run, progress=driver.progress, progress_at=facts.now)
     # Spark replaces an executor that is taken away before the training begins, so that is no cause of what follows.
-    begun = run.progress is not None and run.progress.stage != "startup"
-    executors = [pod for pod in facts.executors(run.driver_uid) if begun or not pod.disruption]
+    executors = [pod for pod in facts.executors(run.driver_uid) if run.has_begun_training or _ended_of_itself(pod)]
+    if any(pod.deleted for pod in executors):
+        run = changed(run, executor_deleted_at=run.executor_deleted_at or facts.now)
     return changed(run, executor_loss=run.executor_loss or diagnosis.executor_loss(executors))
 
 
+def _ended_of_itself(pod: Pod) -> bool:
+    return not (pod.deleted or pod.disruption)
+
+
 def _is_over(driver: Pod | None) -> bool:
-    return driver is not None and (not driver.live or driver.delete_by is not None)
+    return driver is not None and (not driver.live or driver.deleted)
 
 
 def _collect(facts: Facts, run: Run) -> tuple[Run, Summary | None]:
@@ -117,13 +124,10 @@ def _collect(facts: Facts, run: Run) -> tuple[Run, Summary | None]:
         return run, None
     ending = driver.exit if driver else None
     if ending and ending.report and (result := ending.report.result):
-        why = cause(Why.TRAINED, f"Published {result.model_uri}")
-        if ending.report.unchanged:
-            why = cause(Why.UNCHANGED, f"The spec and the input files are those of run {result.run_id}.")
-        return finish(run, "Succeeded", why, facts.now), result
+        return finish_with_result(run, ending.report, result, facts.now), None if ending.report.refused else result
     why = diagnosis.driver_failure(run, driver)
     # Where the kernel kills only the Python worker, the pod shows OOMKilled no sooner than its JVM has ended too.
-    unexplained = why.reason in (Reason.EXECUTOR_LOST, Reason.ERROR)
+    unexplained = why.reason in (Reason.EXECUTOR_LOST, Reason.ERROR) and not run.executor_loss
     lingering = any(pod.live and pod.started for pod in facts.executors(run.driver_uid))
     if ending and unexplained and lingering and facts.seconds_since(ending.at) < _POST_MORTEM_SECONDS:
         return run, None
@@ -169,6 +173,10 @@ def _watch_start(facts: Facts, spec: JobSpec, run: Run) -> Run:
 
 
 def _watch_training(facts: Facts, spec: JobSpec, run: Run) -> Run:
+    # An executor that vanishes closes no connection, and Spark takes a minute or two to miss it.
+    doomed = facts.seconds_since(run.executor_deleted_at) >= _DRIVER_NOTICE_SECONDS and not run.is_publishing
+    if doomed and run.executor_loss:
+        return fail_attempt(run, run.executor_loss, spec.backoff_limit, facts.now)
     if facts.seconds_since(run.progress_at) >= spec.progress_deadline_seconds:
         told = f"The run reported no progress within progressDeadlineSeconds ({spec.progress_deadline_seconds})."
         return fail_attempt(run, run.executor_loss or cause(Why.NO_PROGRESS, told), spec.backoff_limit, facts.now)

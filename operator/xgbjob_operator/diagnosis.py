@@ -18,6 +18,8 @@ class Why(StrEnum):
     TRAINING = "Training"
     TRAINED = "Trained"
     UNCHANGED = "Unchanged"
+    PINNED = "Pinned"
+    NOT_ACCEPTED = "NotAccepted"
     SUSPENDED = "Suspended"
     SUPERSEDED = "Superseded"
     YIELDED = "Yielded"
@@ -94,8 +96,10 @@ def executor_loss(executors: list[Pod]) -> Cause | None:
         if pod.exit and pod.exit.oom_killed:
             advice = "Raise executors.memory, or spread the data over more executors.instances."
             return cause(Why.EXECUTOR_OOM_KILLED, f"Executor {pod.name} ran out of memory. {advice}")
-        if pod.disruption and (pod.delete_by or not pod.live):
+        if pod.disruption and (pod.deleted or not pod.live):
             return _preempted(pod)
+        if pod.deleted:
+            return cause(Reason.EXECUTOR_LOST, f"Executor {pod.name} was deleted.")
     return None
 
 
@@ -113,7 +117,7 @@ def driver_failure(run: Run, driver: Pod | None) -> Cause:
         return _preempted(driver)
     if ending and ending.oom_killed:
         return cause(Why.DRIVER_OOM_KILLED, f"Driver {run.driver_pod} ran out of memory. Raise driver.memory.")
-    if driver is None or driver.gone or driver.delete_by:
+    if driver is None or driver.deleted:
         return cause(Why.DRIVER_LOST, f"Driver {run.driver_pod} was deleted before it finished.")
     if run.executor_loss:
         return run.executor_loss

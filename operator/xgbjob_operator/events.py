@@ -14,7 +14,7 @@ from xgbjob_operator.names import MANAGER, shortened
 
 logger = logging.getLogger(__name__)
 
-_NORMAL = (Why.STARTING, Why.TRAINING, Why.TRAINED, Why.UNCHANGED, Why.SUSPENDED, Why.YIELDED)
+_NORMAL = (Why.STARTING, Why.TRAINING, Why.TRAINED, Why.UNCHANGED, Why.PINNED, Why.SUSPENDED, Why.YIELDED)
 _MOST_WAITING = 10_000
 
 

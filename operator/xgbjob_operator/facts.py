@@ -78,6 +78,10 @@ class Pod:
     """While it is being prepared, the Secrets, ConfigMaps and claims that it mounts."""
 
     @property
+    def deleted(self) -> bool:
+        return self.gone or self.delete_by is not None
+
+    @property
     def live(self) -> bool:
         """Whether its main container is running, or may yet run."""
         return not (self.gone or self.ended or self.exit)

@@ -3,6 +3,8 @@
 from datetime import datetime, timedelta
 
 from xgbjob_api.faults import Reason
+from xgbjob_api.protocol import Report
+from xgbjob_api.result import Summary
 from xgbjob_api.runs import digest, training_hash
 from xgbjob_api.spec import JobSpec
 from xgbjob_api.status import Cause, Phase, Run
@@ -37,6 +39,7 @@ def new_run(job: Job, spec: JobSpec, previous: Run | None, now: datetime) -> Run
         number=identity.number,
         trigger="SpecChanged" if previous else "Created",
         training_hash=identity.training_hash,
+        pin=spec.output.pin,
         generation=job.generation,
         created_at=now,
         phase="Pending",
@@ -55,6 +58,7 @@ def open_attempt(run: Run, spec: JobSpec, now: datetime) -> Run:
         driver_pod=driver_name(run.id, run.attempt + 1),
         driver_uid=None,
         executor_loss=None,
+        executor_deleted_at=None,
         progress=None,
         progress_at=None,
         retry_at=None,
@@ -77,9 +81,22 @@ def finish(run: Run, phase: Phase, why: Cause, now: datetime) -> Run:
     return changed(standing(_end_attempt(run, now, keep_pod=True), phase, why), finished_at=now, retry_at=None)
 
 
+def finish_with_result(run: Run, report: Report, result: Summary, now: datetime) -> Run:
+    if report.refused:
+        why = cause(Why.NOT_ACCEPTED, f"The model does not pass spec.accept: {result.verdict}")
+        return changed(finish(run, "Failed", why, now), metrics=result.metrics, report_uri=result.report_uri)
+    if run.pin:
+        why = cause(Why.PINNED, f"Serving run {result.run_id}, as output.pin asks.")
+    elif report.unchanged:
+        why = cause(Why.UNCHANGED, f"The spec and the input files are those of run {result.run_id}.")
+    else:
+        why = cause(Why.TRAINED, f"Published {result.model_uri}")
+    return finish(run, "Succeeded", why, now)
+
+
 def fail_attempt(run: Run, why: Cause, backoff_limit: int, now: datetime) -> Run:
     # A driver lost while it published may have committed its model, and only another driver can find that out.
-    maybe_committed = why.reason == Why.DRIVER_LOST and run.progress is not None and run.progress.stage == "save"
+    maybe_committed = why.reason == Why.DRIVER_LOST and run.is_publishing
     if why.reason == Why.PREEMPTED or maybe_committed:
         run = changed(run, disruptions=run.disruptions + 1, last_failure=why)
         count, limit, limit_name = run.disruptions, MOST_DISRUPTIONS, "the limit on disruptions"

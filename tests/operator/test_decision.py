@@ -8,7 +8,7 @@ import pytest
 from tests.operator.builders import TRAINING, Story, job, summary
 from xgbjob_api.faults import Reason
 from xgbjob_api.protocol import Report
-from xgbjob_api.result import Progress
+from xgbjob_api.result import Progress, Stage
 from xgbjob_api.status import Cause
 from xgbjob_operator import diagnosis
 from xgbjob_operator.actions import CreateDriver, DeletePod, HaltPod, RemoveNetworkPolicy, TryExecutor
@@ -164,6 +164,36 @@ def test_an_evicted_executor_is_remembered_after_its_pod_is_gone() -> None:
     del story.pods[executor.name]
     story.fail(Reason.EXECUTOR_LOST)
     assert story.standing == ("Pending", "Preempted")
+
+
+@pytest.mark.parametrize(
+    ("stage", "reason"), [("startup", "Starting"), ("train", "ExecutorLost"), ("save", "Training")]
+)
+def test_a_deleted_executor_ends_only_an_attempt_that_needs_it(stage: Stage, reason: str) -> None:
+    story = Story().start(Progress(stage=stage))
+    executor = story.executor(gone=True)
+    story.step()
+    del story.pods[executor.name]
+    story.step(10)
+    assert story.status.reason == reason
+
+
+def test_a_refused_model_fails_the_run_and_leaves_the_last_result() -> None:
+    story = Story().start()
+    story.succeed()
+    accepted = story.status.result
+    story.edit(seed=1, accept={"threshold": 3.0})
+    story.start().end(Report(result=summary("worse", accepted=False, metrics={"rmse": 9}), refused=True))
+    assert story.standing == ("Failed", "NotAccepted")
+    assert (story.status.result, story.run.metrics) == (accepted, {"rmse": 9})
+
+
+def test_a_pin_starts_a_run_that_serves_the_earlier_result() -> None:
+    story = Story().start()
+    story.succeed()
+    assert CreateDriver in kinds(story.edit(output={"uri": "pvc://models/fare", "pin": "earlier"}))
+    story.start(STARTUP).end(Report(result=summary("earlier")))
+    assert (story.standing, story.status.result) == (("Succeeded", "Pinned"), summary("earlier"))
 
 
 def test_executors_that_cannot_start_end_the_attempt() -> None:

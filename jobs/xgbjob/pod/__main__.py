@@ -23,6 +23,8 @@ from xgbjob_api.spec import JobSpec
 
 logger = logging.getLogger("xgbjob.pod")
 
+_NOT_ACCEPTED = 3
+
 
 def _platform(assignment: Assignment, spec: JobSpec) -> Platform:
     template_file = Path(tempfile.mkdtemp()) / "executor.json"
@@ -49,7 +51,7 @@ def _train(assignment: Assignment) -> Report:
 
     outcome = pipeline.run(spec, identity, _platform(assignment, spec), on_progress, attempt=assignment.attempt)
     logs.log_result(outcome.result)
-    return Report(result=outcome.result.summary(), unchanged=outcome.unchanged)
+    return Report(result=outcome.result.summary(), unchanged=outcome.unchanged, refused=outcome.refused)
 
 
 def _record_failure(assignment: Assignment, tail: LogTail) -> None:
@@ -70,6 +72,8 @@ def _exit(status: int) -> NoReturn:
 
 def main() -> NoReturn:
     logs.set_up()
+    # A later run may have another UID. It has the same fsGroup, and must be able to write beside this one.
+    os.umask(0o002)
     tail = LogTail()
     logs.log.addHandler(tail)
     assignment = Assignment.model_validate_json(Path(protocol.ASSIGNMENT_FILE).read_bytes())
@@ -81,7 +85,8 @@ def main() -> NoReturn:
 
     signal.signal(signal.SIGTERM, on_termination)
     try:
-        report, status = _train(assignment), 0
+        report = _train(assignment)
+        status = _NOT_ACCEPTED if report.refused else 0
     except Exception as error:
         fault = error if isinstance(error, Fault) else Fault(Reason.ERROR, f"{type(error).__name__}: {error}")
         details = getattr(fault, "__notes__", []) if fault is error else [traceback.format_exc()]

@@ -66,7 +66,18 @@ class Watches:
             if watch.labels:
                 settings.watching.label_selectors[watch.resource] = watch.labels
             kopf.on.event(*watch.resource, id=watch.path, param=watch, registry=registry)(self._on_event)
+        await self._await_definition()
         await kopf.operator(registry=registry, settings=settings, standalone=True, clusterwide=True)
+
+    async def _await_definition(self) -> None:
+        """kopf looks for resources once, and Helm starts the operator together with its CRD."""
+        while True:
+            try:
+                await self._cluster.call("GET", f"/apis/{GROUP}/{VERSION}")
+                return
+            except CALL_ERRORS as error:
+                logger.warning("Waiting for the API server to serve the CRD %s.%s: %r", PLURAL, GROUP, error)
+                await asyncio.sleep(2)
 
     async def _on_event(self, **arguments: Any) -> None:
         watch, event = arguments["param"], arguments["event"]

@@ -42,6 +42,12 @@ def test_an_invalid_spec_fails_at_once_with_no_pod(bench: Workbench) -> None:
     bench.kubectl("wait", "--for=condition=Stalled", "xgbjobs", "--all", "--timeout=10s")
 
 
+def test_a_misspelt_field_of_the_executors_template_is_not_dropped_in_silence(bench: Workbench) -> None:
+    job = bench.submit("template", executors={"podTemplate": {"spec": {"toleration": []}}})
+    assert "spec.toleration" in job.reaches("Failed", "InvalidSpec")["message"]
+    job.assert_tidy()
+
+
 def test_what_keeps_a_driver_from_starting_is_in_the_status_and_events(bench: Workbench) -> None:
     cases = [
         ("ImagePullFailed", "localhost/absent", {"image": "localhost/absent:dev"}),

@@ -5,11 +5,14 @@ from tests.harness import wait_until
 
 
 def test_cuda_executors_get_a_gpu_each_and_never_train_on_the_cpu(bench: Workbench) -> None:
-    job = bench.submit("cuda", device="cuda", executors={"instances": 3})
+    bench.kubectl("create", "priorityclass", bench.namespace, "--value=7")
+    template = {"metadata": {"labels": {"team": "taxi"}}, "spec": {"priorityClassName": bench.namespace}}
+    job = bench.submit("cuda", device="cuda", executors={"instances": 3, "podTemplate": template})
     assert "Insufficient nvidia.com/gpu" in job.reaches("Pending", "Unschedulable")["message"]
     job.pod_names("executor", 3)
     executors = job.pods("executor")
     assert [pod["spec"]["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] for pod in executors] == ["1"] * 3
+    assert {(pod["spec"]["priority"], pod["metadata"]["labels"]["team"]) for pod in executors} == {(7, "taxi")}
     assert sum("nodeName" in pod["spec"] for pod in executors) == 2
     assert "nvidia.com/gpu" not in job.pods("driver")[0]["spec"]["containers"][0]["resources"]["limits"]
 

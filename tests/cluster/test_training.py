@@ -72,11 +72,14 @@ def test_a_bucket_is_reached_with_a_secret_that_shows_nowhere(bench: Workbench) 
 
     data = {"train": f"{bucket.uri}/table.csv", "label": "y", "filter": "note != '$(HOME)'"}
     spec = {"recipe": None, "data": data, "backoffLimit": 0, "env": [{"name": "HOME", "value": "/tmp"}]}
+    bench.kubectl("create", "serviceaccount", "own")
+    spec["serviceAccountName"] = "own"
     right, wrong = (
         bench.submit(name, envFrom=[{"secretRef": {"name": name}}], output={"uri": f"{bucket.uri}/{name}"}, **spec)
         for name in ("right", "wrong")
     )
     right.pod_names("executor")
+    assert [pod["spec"]["serviceAccountName"] for pod in right.pods()] == ["own", "own"]
     seen = [json.dumps(right.pods()), json.dumps(wrong.reaches("Failed", "AccessDenied"))]
     status = right.reaches("Succeeded")
     latest = bench.cluster.run(*curl, f"{url}/right/latest.json").stdout

@@ -76,6 +76,8 @@ class Session:
             self._context = SparkContext(conf=self._conf, gateway=self._gateway.result())
         except Exception as error:
             raise self.failure(Reason.ERROR, "Spark did not start", error) from None
+        # We use no accumulators, but their server prints a traceback when Spark stops just as a task ends.
+        self._context._accumulatorServer.handle_error = lambda *_: None  # type: ignore[method-assign]
         return self._context
 
     def failure(self, reason: Reason, what: str, error: BaseException) -> Fault:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from xgbjob_api.params import DEFAULT_ROUNDS
+from xgbjob_api.result import ColumnKind
 from xgbjob_api.spec import JobSpec
 
 DEFAULT_FRACTION = 0.2
@@ -43,6 +44,8 @@ class Recipe:
     """Column names for a file with no header, chosen by its number of columns."""
     spellings: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """Other names under which files hold a column."""
+    kinds: dict[str, ColumnKind] = field(default_factory=dict)
+    """What the columns that the recipe computes with must hold."""
     leaks: tuple[str, ...] = ()
     """Columns that give the recipe's label away."""
     plots: tuple[Plot, ...] = ()
@@ -128,6 +131,10 @@ _FARE = Recipe(
         "tip_amount": ("Tip_Amt",),
         "tolls_amount": ("Tolls_Amt",),
         "total_amount": ("Total_Amt",),
+    },
+    kinds={
+        "pickup_datetime": "datetime",
+        **dict.fromkeys(("fare_amount", "passenger_count", "trip_distance", *_PICKUP, *_DROPOFF), "number"),
     },
     leaks=("tip_amount", "total_amount"),
     plots=(Plot("Fare against distance", "trip_distance", "points"),),

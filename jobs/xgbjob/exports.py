@@ -61,9 +61,21 @@ def spark_model(trained: bytes, signature: Signature, uid: str) -> dict[str, byt
         "class": f"xgboost.spark.estimator.{task_named(signature.task).spark_model}",
         "sparkVersion": version("pyspark"),
         "uid": uid,
-        "paramMap": {"features_cols": [f"`{f.name}`" if "." in f.name else f.name for f in signature.features]},
+        "paramMap": {"features_cols": _spark_columns(signature.features)},
         "defaultParamMap": {"arbitrary_params_dict": {}, "device": "cpu"},
     }
     text = _as_json(trained)
     lines = (text[start : start + _SPARK_LINE] + "\n" for start in range(0, len(text), _SPARK_LINE))
     return {"metadata/part-00000": json.dumps(metadata).encode() + b"\n", "model/part-00000": "".join(lines).encode()}
+
+
+def _spark_columns(features: Sequence[Feature]) -> list[str]:
+    """xgboost.spark cannot select a column with a dot in its name, even a quoted one."""
+    names = [feature.name for feature in features]
+    for position, name in enumerate(names):
+        if "." in name:
+            name = name.replace(".", "_")
+            while name in names:
+                name += "_"
+            names[position] = name
+    return names

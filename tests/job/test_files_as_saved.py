@@ -42,6 +42,7 @@ SAME = {
     "quoted decimal commas": cells(lambda cell: f'"{decimal_commas(cell)}"'),
     "currency": re.sub(r",(-?)([\d.]+)\n", r",\1$\2\n", CLEAN),
     "accountants' brackets": re.sub(r",-([\d.]+)\n", r",(\1)\n", CLEAN),
+    "trailing minus": re.sub(r",-([\d.]+)\n", r",\1-\n", CLEAN),
     "gzip": gzip.compress(CLEAN.encode()),
     "rows wider than the header": HEADER + "\n" + BODY.replace("\n", ",,\n"),
     "trailing delimiters": CLEAN.replace("\n", ",\n"),
@@ -180,6 +181,17 @@ def test_one_unreadable_file_cannot_hide_among_many(tmp_path):
     saved(tmp_path / "in/b.csv", CLEAN)
     saved(tmp_path / "in/c.csv", table(20).with_columns(pl.format("{} kg", "x").alias("x")))
     assert "c.csv" in refusal(loaded, job(tmp_path / "in"))
+
+
+def test_amounts_with_a_unit_do_not_become_categories(tmp_path):
+    path = saved(tmp_path / "data.csv", table().with_columns(pl.format("{} kg", "n").alias("n")))
+    assert "column 'n' cannot be read" in refusal(loaded, job(path))
+
+
+def test_a_row_of_totals_is_dropped_but_a_category_called_total_is_not(tmp_path):
+    assert loaded(job(saved(tmp_path / "a.csv", CLEAN + "Total,4600,,1800\n")))[0].counts.dropped_by == {"totalsRow": 1}
+    brands = table().select(pl.col("colour").replace("red", "Total"), "x", "y")
+    assert loaded(job(saved(tmp_path / "b.csv", brands)))[0].counts.dropped == 0
 
 
 def test_every_dropped_row_has_its_reason(tmp_path):

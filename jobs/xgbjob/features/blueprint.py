@@ -71,8 +71,9 @@ def draw_up(spec: JobSpec, catalog: Catalog) -> Blueprint:
     # Identifiers and declared categories stay text, unless something computes with them.
     computed = {*formulas.needs(derived)[0], *checked, *weight, *time}
     names_only = ({*key, *group} - {*chosen, label} | {*categorical}) - computed
-    kinds = catalog.kinds([name for name in read if name not in names_only])
-    kinds = {name: kinds.get(name, "text") for name in read}
+    known = {formulas.find(name): kind for name, kind in recipe_named(spec.recipe).kinds.items()}
+    inferred = catalog.kinds([name for name in read if name not in names_only])
+    kinds = {name: known.get(name, inferred[name]) if name in inferred else "text" for name in read}
 
     columns = formulas.extended(empty_columns(kinds), derived, 0)
     for reason, sql in checks.items():

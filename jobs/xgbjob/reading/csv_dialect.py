@@ -15,7 +15,7 @@ from typing import Literal
 from clevercsv import Detector
 
 from xgbjob import limits
-from xgbjob.reading.csv_table import CsvTable
+from xgbjob.reading.csv_table import TOTALS, CsvTable
 from xgbjob.reading.csv_text import GZIP_MAGIC, Packaging, line_too_long, wrong_encoding
 from xgbjob.reading.names import Spellings
 from xgbjob.storage.files import InputFile
@@ -111,6 +111,7 @@ class CsvOpener:
             header=tuple(header.cells) if header else None,
             first_row=first_row,
             seekable=packaging.is_plain and not any("\n" in cell for row in rows for cell in row.cells),
+            has_totals=sum(bool(re.match(TOTALS, row.cells[0])) for row in rows if row.start >= first_row) < 2,
         )
 
     def _dialect(self, lines: list[str]) -> tuple[str, str]:

@@ -12,6 +12,7 @@ from xgbjob.reading.csv_text import CutInsideQuotes, Packaging, line_start, reco
 from xgbjob.reading.table import BLOCK_BYTES, Block, Table, joined
 from xgbjob_api.faults import Fault
 
+TOTALS = r"(?i)^(grand |sub-?)?(totals?|sum):?$"
 _SAMPLE_BYTES = 2**19
 _PROBES = 8
 _STREAM_BYTES = 4 * 2**20
@@ -29,6 +30,8 @@ class CsvTable(Table):
     """The offset of the first row, in the file as UTF-8."""
     seekable: bool
     """Whether a worker may start reading at any line break."""
+    has_totals: bool
+    """Whether a row that starts with a word like "Total" adds the others up. Otherwise that word is a category."""
 
     @property
     def family(self) -> Hashable:
@@ -113,4 +116,5 @@ class CsvTable(Table):
 
         surplus = frame[str(width)]
         malformed = None if surplus.null_count() == frame.height else (surplus.str.strip_chars() != "").fill_null(False)
-        return Block({position: frame[str(position)] for position in positions}, frame.height, size, malformed)
+        totals = frame["0"].str.contains(TOTALS).fill_null(False) if self.has_totals else None
+        return Block({position: frame[str(position)] for position in positions}, frame.height, size, malformed, totals)

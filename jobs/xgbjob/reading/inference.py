@@ -14,6 +14,8 @@ from xgbjob_api.data import Csv
 from xgbjob_api.faults import invalid_data
 from xgbjob_api.result import ColumnKind
 
+_MANY_AMOUNTS = 20
+
 
 @dataclass
 class Evidence:
@@ -104,6 +106,10 @@ class ColumnSample:
             return None
         point, comma = self._numbers
         if self._is_mostly(point.is_not_null() | comma.is_not_null()):
+            return "number"
+        # Many amounts with one unit, such as "1.5 kg", are numbers that cannot be read, and not categories.
+        units = self._text.str.extract(r"^-?[\d.,]+ ?(\D{1,8})$").drop_nulls()
+        if units.len() > _MANY_AMOUNTS and units.n_unique() == 1 and units.len() * 2 > self._text.len():
             return "number"
         if self._is_mostly(self._text.str.to_lowercase().is_in(["true", "false"])):
             return "boolean"

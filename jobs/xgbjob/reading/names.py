@@ -7,7 +7,8 @@ from functools import lru_cache
 
 @lru_cache(maxsize=2**16)
 def _fold(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    folded = " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
+    return folded or name
 
 
 class Spellings:

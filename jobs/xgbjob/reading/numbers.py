@@ -15,9 +15,10 @@ def parse_numbers(text: pl.Series, *, decimal_comma: bool) -> pl.Series:
     """Takes thousands separators, currency signs, per cent and accountants' brackets. Null where it is no number."""
     group, decimal = (".", ",") if decimal_comma else (",", ".")
     bare = (
-        text.str.replace_many({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2019": "'"})
+        text.str.normalize("NFKC")
+        .str.replace_many({"\u2212": "-", "\u2019": "'"})
         .str.replace_all(r" ?[$€£¥₹%] ?", "")
-        .str.replace(r"^\((.+)\)$", "-$1")
+        .str.replace(r"^\((.+)\)$|^(.+)-$", "-$1$2")
     )
     digits = bare.str.replace_all(f"[{group} ']", "").str.replace(decimal, ".", literal=True)
     # Moving the exponent, rather than dividing, gives 24% the very same bits as 0.24.

@@ -22,6 +22,8 @@ class Block:
     """About how many bytes of the file this was."""
     malformed: pl.Series | None = None
     """True for the rows whose fields do not line up with the columns."""
+    totals: pl.Series | None = None
+    """True for a spreadsheet's rows of totals."""
 
 
 @dataclass(frozen=True)

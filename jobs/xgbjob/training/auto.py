@@ -19,11 +19,13 @@ _SPACE: dict[str, BaseDistribution] = {
     "max_depth": IntDistribution(3, 10),
     "min_child_weight": FloatDistribution(0.5, 32, log=True),
     "subsample": FloatDistribution(0.5, 1),
-    "colsample_bynode": FloatDistribution(0.4, 1),
     "reg_lambda": FloatDistribution(0.1, 30, log=True),
 }
+# Column sampling is for wide tables. In a narrow one it mostly hides the feature that a split needs.
+_FEWEST_COLUMNS_AT_A_SPLIT = 10
 # A shallow and a deep guess go first, so that even a few trials end well, and the pruner has something to go by.
-_FIRST_GUESSES = [dict(zip(_SPACE, (0.06, depth, 2, 0.8, 0.8, 1), strict=True)) for depth in (4, 8)]
+_GUESS = {"learning_rate": 0.06, "min_child_weight": 2, "subsample": 0.8, "reg_lambda": 1, "colsample_bynode": 1}
+_GUESSED_DEPTHS = (4, 8)
 _MOST_ROUNDS = 3000
 _CHECK_EVERY = 5
 # A model has learnt about its rounds times its learning rate. Trials are compared, and stopped, on that scale.
@@ -35,14 +37,17 @@ def search(
     validation: CrossValidation, fixed: Params, count: int, patience: int | None, seed: int, advance: Advance
 ) -> list[Trial]:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    space = {name: values for name, values in _SPACE.items() if name not in fixed}
+    space = dict(_SPACE)
+    if (share := _FEWEST_COLUMNS_AT_A_SPLIT / validation.features) < 1:
+        space["colsample_bynode"] = FloatDistribution(max(0.3, share), 1)
+    space = {name: values for name, values in space.items() if name not in fixed}
     study = optuna.create_study(
         direction="minimize" if validation.metric in LOSSES else "maximize",
         sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=8, multivariate=True),
         pruner=optuna.pruners.MedianPruner(n_startup_trials=4, n_warmup_steps=3),
     )
-    for guess in _FIRST_GUESSES:
-        study.enqueue_trial({name: guess[name] for name in space})
+    for depth in _GUESSED_DEPTHS:
+        study.enqueue_trial({name: _GUESS.get(name, depth) for name in space})
     trials = []
     for number in range(count if space else 1):
         advance(number, count)

@@ -97,7 +97,8 @@ class Sorter:
     def _conditions(self, columns: Columns, block: Block) -> Columns:
         """A dropped row is counted under the first of these that it fails."""
         blueprint, label = self._blueprint, columns[self._signature.label]
-        conditions = {} if block.malformed is None else {"tooManyFields": ~block.malformed}
+        unusable = {"tooManyFields": block.malformed, "totalsRow": block.totals}
+        conditions = {reason: ~rows for reason, rows in unusable.items() if rows is not None}
         conditions["missingLabel"] = label.is_not_null()
         if label.dtype.is_float():
             conditions["missingLabel"] = label.cast(pl.Float32).is_finite().fill_null(False)

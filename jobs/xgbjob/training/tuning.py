@@ -34,6 +34,7 @@ class Best:
 class CrossValidation:
     def __init__(self, trainer: Trainer, cuts: Sequence[Cut]) -> None:
         self.metric = task_named(trainer.signature.task).score
+        self.features = len(trainer.signature.features)
         self._trainer = trainer
         self._cuts = cuts
         self._folds: dict[int | None, list[Fold]] = {}

@@ -184,7 +184,9 @@ def _watch_training(facts: Facts, spec: JobSpec, run: Run) -> Run:
 
 
 def _admission(facts: Facts, run: Run) -> Admission | None:
-    return facts.admission if facts.admission and facts.admission.driver_pod == run.driver_pod else None
+    """The last answer about the pods that the attempt now waits for: first its driver, then its executors."""
+    last = facts.admission
+    return last if last and (last.driver_pod, last.of_driver) == (run.driver_pod, run.driver_uid is None) else None
 
 
 def _pod_to_ask_for(facts: Facts, spec: JobSpec, run: Run) -> Action | None:

@@ -27,7 +27,8 @@ class Effects:
         """Returns the API server's answer, if a pod was asked for."""
         match action:
             case CreateDriver(run=run) | TryExecutor(run=run):
-                return Admission(str(run.driver_pod), now, await self._ask_for_pod(job, action))
+                refusal = await self._ask_for_pod(job, action)
+                return Admission(str(run.driver_pod), isinstance(action, CreateDriver), now, refusal)
             case HaltPod(pod):
                 fields = {"/metadata/uid": pod.uid, "/spec/activeDeadlineSeconds": 1}
                 await self._cluster.set_fields(pod_path(job.namespace, pod.name), fields)

@@ -92,6 +92,7 @@ class Admission:
     """The API server's latest answer to a request for one of an attempt's pods."""
 
     driver_pod: str
+    of_driver: bool
     at: datetime
     refusal: Cause | None
 

@@ -64,7 +64,15 @@ class Job:
     def until(self, holds: Callable[[Document], object], seconds: int = 240) -> Document:
         """Watches for a status of the current spec of which `holds` is true. Fails if the job ends otherwise."""
         template = '--output=jsonpath={.metadata.generation} {.status}{"\\n"}'
-        watch = ["get", "xgbjob", self.name, "--watch", template, f"--request-timeout={seconds}s"]
+        # Given a name instead, kubectl drops a change that falls between its read and its watch.
+        watch = [
+            "get",
+            "xgbjobs",
+            f"--field-selector=metadata.name={self.name}",
+            "--watch",
+            template,
+            f"--request-timeout={seconds}s",
+        ]
         status: Document = {}
         command = ["kubectl", f"--namespace={self.bench.namespace}", *watch]
         with self.bench.cluster.spawn(*command, stdout=subprocess.PIPE) as kubectl:

@@ -81,7 +81,9 @@ class World:
             case CreateDriver(run=run):
                 name = str(run.driver_pod)
                 refused = refused or any(pod.name == name for pod in self.pods.values())
-                self.admission = Admission(name, self.now, diagnosis.refusal("driver", 403, "no") if refused else None)
+                self.admission = Admission(
+                    name, True, self.now, diagnosis.refusal("driver", 403, "no") if refused else None
+                )
                 if not refused:
                     self.add(name, self.job.uid)
             case DeletePod(pod, force) if pod.uid in self.pods:

@@ -229,9 +229,10 @@ def test_what_keeps_a_pod_waiting_is_told_and_outlasts_the_deadline(
 
 def test_a_refused_pod_is_asked_for_again_but_not_at_once() -> None:
     story = Story().start(STARTUP)
+    story.admission = Admission(str(story.run.driver_pod), True, story.now, None)
     assert kinds(story.step()) == [TryExecutor]
     story.admission = Admission(
-        str(story.run.driver_pod), story.now, diagnosis.refusal("executors", 403, "exceeded quota")
+        str(story.run.driver_pod), False, story.now, diagnosis.refusal("executors", 403, "exceeded quota")
     )
     assert story.step(1).actions == ()
     assert story.standing == ("Pending", "QuotaExceeded")

@@ -33,7 +33,12 @@ FROM runtime AS spark
 RUN mkdir -p /usr/share/man/man1 && apt-get update \
  && apt-get install -y --no-install-recommends libnss-wrapper openjdk-17-jre-headless procps tini \
  && apt-get clean && rm -rf /var/lib/apt/lists/*
-ENV SPARK_HOME=/opt/venv/lib/python3.11/site-packages/pyspark PYSPARK_PYTHON=/opt/venv/bin/python
+ENV SPARK_HOME=/opt/venv/lib/python3.11/site-packages/pyspark PYSPARK_PYTHON=/opt/venv/bin/python \
+    XGBJOB_CLASS_ARCHIVE=/opt/xgbjob/classes.jsa
+COPY images/spark.txt /opt/xgbjob/pins.txt
+RUN pip install --no-deps -r /opt/xgbjob/pins.txt
+COPY jobs/xgbjob/spark/jvm.py jobs/xgbjob/spark/log4j2.properties images/archive_classes.py /opt/xgbjob/build/
+RUN SPARK_LOCAL_IP=127.0.0.1 python /opt/xgbjob/build/archive_classes.py && test -s "$XGBJOB_CLASS_ARCHIVE"
 ENTRYPOINT ["tini", "--", "/opt/xgbjob/entrypoint"]
 CMD ["xgbjob", "--help"]
 

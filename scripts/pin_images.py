@@ -30,6 +30,7 @@ def requirements_by_image() -> dict[str, list[str]]:
     return {
         "build": pyproject["build-system"]["requires"],
         "operator": [each for each in everything if name_of(each) in CONTRACT | OPERATOR_ONLY],
+        "spark": [each for each in job if name_of(each) == "pyspark"],
         "cpu": [each.replace("xgboost", "xgboost-cpu") if name_of(each) == "xgboost" else each for each in job],
         "gpu": [*job, *pyproject["project"]["optional-dependencies"]["gpu"], *CUDA_LIBRARIES],
     }

@@ -1,5 +1,5 @@
 import sys
 
-from xgbjob.cli import main
+from xgbjob.cli import console
 
-sys.exit(main())
+sys.exit(console())

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from xgbjob import startup
 from xgbjob_api.faults import Fault
 
 
@@ -57,6 +58,12 @@ def _parser() -> argparse.ArgumentParser:
     sample.add_argument("--format", choices=["csv", "parquet"], default="csv")
     sample.add_argument("--seed", type=_at_least(0), default=0, help="another seed gives other rows")
     return parser
+
+
+def console() -> int:
+    """The entry point of the command's own process."""
+    startup.prepare()
+    return main()
 
 
 def main(command_line: list[str] | None = None) -> int:

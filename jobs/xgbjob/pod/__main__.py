@@ -9,7 +9,7 @@ import traceback
 from pathlib import Path
 from typing import NoReturn
 
-from xgbjob import logs, pipeline
+from xgbjob import logs, pipeline, startup
 from xgbjob.pod.annotation import ProgressAnnotation, api_server
 from xgbjob.pod.failure import LogTail, without_secrets
 from xgbjob.pod.spark_settings import executor_cores, spark_settings
@@ -71,6 +71,7 @@ def _exit(status: int) -> NoReturn:
 
 
 def main() -> NoReturn:
+    startup.prepare()
     logs.set_up()
     # A later run may have another UID. It has the same fsGroup, and must be able to write beside this one.
     os.umask(0o002)

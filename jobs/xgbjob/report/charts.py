@@ -133,7 +133,7 @@ def learning_curve(rounds: Sequence[int], train: Sequence[float], evaluation: Se
         axes.plot(rounds, evaluation, color=_BLUE, marker=marker, label="evaluation")
         axes.legend(loc="center right")
 
-    caption = "On a sample of each side, so the last point can differ from the figure above."
+    caption = "On a sample of each side, so it can end off the figure above."
     return _chart("Learning curve", caption, "boosting rounds", metric, draw)
 
 

@@ -1,0 +1,64 @@
+"""`xgbjob run` beside the baseline and the floor, in turn, on the same cores, data and parameters."""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from benchmarks import workloads
+from benchmarks.measuring import XGBJOB, measure, print_header, print_row
+from benchmarks.workloads import Workload
+
+
+def _once(work: Workload, folder: Path) -> list[tuple[float, float]]:
+    """The seconds and RMSE of each of the three."""
+    cores, description = os.cpu_count() or 1, json.dumps(work.description(workers=1))
+    # On a CPU, one worker with all the cores. On a GPU, the cores read in parallel.
+    conf = {"spark.master": f"local[{cores}]", "spark.driver.memory": "8g"}
+    conf["spark.task.cpus"] = str(cores if work.device == "cpu" else 1)
+    data = {"train": work.train, "evaluation": work.evaluation}
+    spec = {"recipe": work.recipe, "data": data, "device": work.device, "output": {"uri": "ours"}}
+    (path := folder / "job.yaml").write_text(json.dumps(workloads.manifest("bench", spec)))
+
+    ours = measure([XGBJOB, "run", path, "--json"])
+    stock = measure([sys.executable, "-m", "benchmarks.stock", description, json.dumps(conf), folder / "stock"])
+    floor = measure([sys.executable, "-m", "benchmarks.floor", description, folder / "floor"])
+    others = [(each.seconds, float(each.output.split()[-1])) for each in (stock, floor)]
+    return [(ours.seconds, json.loads(ours.output)["metrics"]["rmse"]), *others]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument(
+        "--rows", type=int, help="of the large input; default 2 million on a CPU, 20 on a GPU; 0 for none"
+    )
+    arguments = parser.parse_args()
+    on_gpu = arguments.device == "cuda"
+    chosen = [] if on_gpu else workloads.small()
+    if rows := (20_000_000 if on_gpu else 2_000_000) if arguments.rows is None else arguments.rows:
+        chosen += [
+            workloads.synthetic("fare", rows, form, arguments.device) for form in ["csv", "parquet"][: 1 + on_gpu]
+        ]
+
+    # A first run leaves the JVM's class archive.
+    with tempfile.TemporaryDirectory() as folder:
+        measure([XGBJOB, "run", workloads.ROOT / "examples/rental.yaml", "--output", folder])
+    print_header("Work", "xgbjob", "Baseline", "Floor", "Baseline / xgbjob", "xgbjob / floor", "RMSE of the three")
+    for work in chosen:
+        rounds = []
+        for _ in range(arguments.repeats):
+            with tempfile.TemporaryDirectory() as folder:
+                rounds.append(_once(work, Path(folder)))
+        ours, stock, floor = (median(seconds for seconds, _ in runs) for runs in zip(*rounds, strict=True))
+        times = (f"{seconds:.1f} s" for seconds in (ours, stock, floor))
+        errors = ", ".join(f"{rmse:.3f}" for _, rmse in rounds[0])
+        print_row(work.title, *times, f"{stock / ours:.1f}", f"{ours / floor:.2f}", errors)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,14 @@
+"""For xgbjob's own processes, before they load the heavy libraries."""
+
+import gc
+import os
+import sys
+
+
+def prepare() -> None:
+    # XGBoost imports scikit-learn wherever it finds it, which takes over a second, for a wrapper that we do not use.
+    sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
+    # Nothing here multiplies large matrices, and OpenBLAS's idle threads would spin on the cores that we need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and little garbage.
+    gc.set_threshold(100_000)

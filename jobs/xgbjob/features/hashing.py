@@ -25,14 +25,19 @@ def _mix(bits: Hashes) -> Hashes:
 
 def _bits(column: pl.Series) -> Hashes:
     """Equal for 7, 7.0 and "7", so that a file's column types play no part."""
+    if column.dtype.is_float():
+        values = column.to_numpy()
+        with np.errstate(invalid="ignore"):
+            integers = values.astype(np.int64)
+        numbers = np.where(integers == values, integers, values.view(np.int64))
+        if column.null_count():
+            numbers[np.isnan(values)] = _MISSING
+        return numbers.view(np.uint64)
     if column.dtype == pl.String:
         whole = column.cast(pl.Int64, strict=False)
         words = column.filter(whole.cast(pl.String).ne_missing(column)).unique()
         digests = pl.Series([xxh3_64_intdigest(word.encode()) for word in words], dtype=pl.UInt64)
         bits = column.replace_strict(words, digests.reinterpret(signed=True), default=whole, return_dtype=pl.Int64)
-    elif column.dtype.is_float():
-        whole = column.cast(pl.Int64, strict=False)
-        bits = whole.zip_with(whole.eq_missing(column), pl.Series(column.to_numpy().view(np.int64)))
     else:
         bits = column.to_physical().cast(pl.Int64)
     return bits.fill_null(_MISSING).to_numpy().view(np.uint64)

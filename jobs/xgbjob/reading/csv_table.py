@@ -13,6 +13,7 @@ from xgbjob.reading.table import BLOCK_BYTES, Block, Table, joined
 from xgbjob_api.faults import Fault
 
 TOTALS = r"(?i)^(grand |sub-?)?(totals?|sum):?$"
+_PADDING = " \t\ufeff\x1a"
 _SAMPLE_BYTES = 2**19
 _PROBES = 8
 _STREAM_BYTES = 4 * 2**20
@@ -104,17 +105,21 @@ class CsvTable(Table):
                 raise wrong_encoding(self.file, self.packaging.encoding) from None
             raise unclosed_quote(self.file) from None
 
-        # Only a row whose first cell is blank, or is the header's, needs a closer look.
-        first = pl.col("0").str.strip_chars(" \t\ufeff\x1a").fill_null("")
-        suspects = frame.with_row_index().filter(first.is_in(["", self.header[0] if self.header else ""]))
-        cells = {name: pl.col(name).str.strip_chars(" \t\ufeff\x1a").fill_null("") for name in read[:-1]}
-        no_row = pl.all_horizontal(cell == "" for cell in cells.values())
-        if self.header:
-            no_row |= pl.all_horizontal(cell == self.header[int(name)] for name, cell in cells.items())
-        skipped = suspects.filter(no_row)["index"]
-        frame = frame.slice(1) if skipped.len() == 1 else frame.filter(~pl.row_index().is_in(skipped.implode()))
-
+        frame, totals = frame.slice(1), None
+        # Only a row whose first cell is blank, the header's or a word for a total needs a closer look.
+        words = ["", pl.escape_regex(self.header[0]) if self.header else ""]
+        first = frame["0"]
+        if first.null_count() or first.str.contains(f"^[{_PADDING}]*({'|'.join(words)})[{_PADDING}]*$|{TOTALS}").any():
+            frame = frame.filter(~self._is_no_row(read[:-1]))
+            totals = frame["0"].str.contains(TOTALS).fill_null(False) if self.has_totals else None
         surplus = frame[str(width)]
         malformed = None if surplus.null_count() == frame.height else (surplus.str.strip_chars() != "").fill_null(False)
-        totals = frame["0"].str.contains(TOTALS).fill_null(False) if self.has_totals else None
         return Block({position: frame[str(position)] for position in positions}, frame.height, size, malformed, totals)
+
+    def _is_no_row(self, columns: list[str]) -> pl.Expr:
+        """A blank line, or the header again, as in files that were joined."""
+        cells = {int(name): pl.col(name).str.strip_chars(_PADDING).fill_null("") for name in columns}
+        blank = pl.all_horizontal(cell == "" for cell in cells.values())
+        return (
+            blank | pl.all_horizontal(cell == self.header[at] for at, cell in cells.items()) if self.header else blank
+        )

@@ -42,7 +42,7 @@ def _open_tables(files: Sequence[InputFile], csv: CsvOpener) -> list[Table]:
 
     # The first file goes alone, so that the others can reuse its dialect. Threads only help with a store's latency.
     tables = [open_table(files[0])]
-    if not any(parts(file.location)[0] for file in files):
+    if not any(file.is_remote for file in files):
         return tables + [open_table(file) for file in files[1:]]
     pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
     try:

@@ -9,7 +9,7 @@ import polars as pl
 
 from xgbjob.reading import dates
 from xgbjob.reading.numbers import parse_numbers
-from xgbjob.reading.values import Habits, native_kind, present, tidy
+from xgbjob.reading.values import Habits, finite, native_kind, present, tidy
 from xgbjob_api.data import Csv
 from xgbjob_api.faults import invalid_data
 from xgbjob_api.result import ColumnKind
@@ -67,10 +67,6 @@ class ColumnSample:
         return self._counts["text"]
 
     @cached_property
-    def _is_plain_integers(self) -> bool:
-        return self.raw.cast(pl.Int64, strict=False).null_count() == self.raw.null_count()
-
-    @cached_property
     def _numbers(self) -> tuple[pl.Series, pl.Series]:
         return parse_numbers(self._text, decimal_comma=False), parse_numbers(self._text, decimal_comma=True)
 
@@ -100,7 +96,7 @@ class ColumnSample:
         given = _given(self.options)
         if given and self._is_mostly(dates.parse_dates(self._text, given).is_not_null()):
             return "datetime"
-        if self.raw.cast(pl.Float64, strict=False).is_finite().sum() > 0.9 * self.raw.count():
+        if finite(self.raw.cast(pl.Float64, strict=False)).count() > 0.9 * self.raw.count():
             return "number"
         if self._text.is_empty():
             return None
@@ -123,10 +119,12 @@ class ColumnSample:
     @cached_property
     def decimal_evidence(self) -> Evidence:
         """For a point, or a comma."""
-        if self.raw.dtype != pl.String or self._is_plain_integers:
+        if self.raw.dtype != pl.String:
             return Evidence()
-        evidence = Evidence.of(self.name, self._text, *self._numbers)
-        return evidence if self._text.str.contains(",", literal=True).any() else Evidence(evidence.first)
+        if self.raw.str.contains(",", literal=True).any():
+            return Evidence.of(self.name, self._text, *self._numbers)
+        # With no comma, only a point that cannot separate thousands says anything.
+        return Evidence(int(self.raw.unique().str.contains(r"(^|\D)0?\.\d|\d{4}\.\d|\.(\d\d?|\d{4,})(\D|$)").sum()))
 
     @cached_property
     def order_evidence(self) -> Evidence:

@@ -1,5 +1,6 @@
 """Gives a column its type, and says which values could not be read. The same for every file format."""
 
+import math
 from dataclasses import dataclass
 
 import polars as pl
@@ -88,8 +89,8 @@ def _from_native(column: pl.Series, kind: ColumnKind) -> pl.Series:
 
 
 def finite(numbers: pl.Series) -> pl.Series:
-    good = numbers.is_finite()
-    return numbers if good.all() else numbers.set(~good.fill_null(True), None)
+    """NaN and infinity become null. The sum is much the quickest way to see that there are none."""
+    return numbers if math.isfinite(numbers.sum()) else numbers.set(~numbers.is_finite().fill_null(True), None)
 
 
 def _plainly(text: pl.Series, kind: ColumnKind, habits: Habits) -> pl.Series:

@@ -9,6 +9,7 @@ import obstore
 
 from xgbjob.storage.buckets import connect, reaching, shown
 from xgbjob_api.faults import Fault, Reason
+from xgbjob_api.locations import parts
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -36,6 +37,10 @@ class InputFile:
     def identity(self) -> str:
         """The same for two names of one file."""
         return self.same_as or self.location
+
+    @property
+    def is_remote(self) -> bool:
+        return parts(self.location)[0] not in ("", "pvc", "sample")
 
     def open(self) -> BinaryIO:
         return io.BufferedReader(_Ranges(self) if self.has_ranges else _Download(self), buffer_size=2**16)

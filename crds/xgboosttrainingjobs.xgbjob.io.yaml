@@ -394,7 +394,7 @@ spec:
                   group:
                     minLength: 1
                     type: string
-                    description: The query column, which ranking requires. Rows of one group are never split apart.
+                    description: The query column, which ranking requires. It is also the default of split.key.
                 required:
                 - train
                 type: object
@@ -837,6 +837,11 @@ spec:
                           type: number
                         description: That model's metrics on the new run's evaluation rows.
                         type: object
+                      comparedWith:
+                        additionalProperties:
+                          type: number
+                        type: object
+                        description: "Where that model was trained on some of those rows: the new model's metrics on the others, which both cover."
                     required:
                     - runId
                     - metrics

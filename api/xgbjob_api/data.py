@@ -115,7 +115,7 @@ class Data(Written):
     weight: Name | None = None
     """A column of training weights, zero or more. Metrics are not weighted."""
     group: Name | None = None
-    """The query column, which ranking requires. Rows of one group are never split apart."""
+    """The query column, which ranking requires. It is also the default of split.key."""
 
     @model_validator(mode="after")
     def _one_source_of_evaluation_rows(self) -> Self:

@@ -62,6 +62,8 @@ class Baseline(Record):
     """The run whose model was the latest."""
     metrics: dict[str, float]
     """That model's metrics on the new run's evaluation rows."""
+    compared_with: dict[str, float] | None = None
+    """Where that model was trained on some of those rows: the new model's metrics on the others, which both cover."""
 
 
 class Summary(Record):
@@ -110,17 +112,32 @@ class Feature(Record):
     """For a categorical feature, its values in the order of their codes."""
 
 
+class Draw(Record):
+    """How a split by fraction chose its evaluation rows."""
+
+    columns: list[str]
+    """The hashed columns, in order."""
+    as_read: bool
+    """Whether they are hashed before any is replaced by a derived column."""
+    seed: int
+    fraction: float
+
+
 class Signature(Record):
     """All that is needed to turn a raw file into the model's input."""
 
     recipe: str | None = None
     layout: str | None = None
     csv: Csv
+    decimal_comma: bool = False
+    month_first: bool | None = None
+    """How the training files spelt numbers and dates, for a file that leaves it in doubt."""
     columns: dict[str, ColumnKind]
     """The columns that are read from files."""
     derive: dict[str, str]
     """The derived columns, each with its expression."""
     features: list[Feature]
+    draw: Draw | None = None
     label: str
     task: TaskName
     classes: list[int] | list[str] | None = None

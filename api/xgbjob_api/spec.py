@@ -122,4 +122,8 @@ class JobSpec(Operation):
         for objective in grid.get("objective", [self.params.get("objective")]):
             if objective is not None and objective not in allowed:
                 raise ValueError(f"{objective!r} is not an objective for {self.task}; {suggest(objective, allowed)}")
+            if objective == "reg:quantileerror" and "quantile_alpha" not in {*grid, *self.params}:
+                raise ValueError("reg:quantileerror needs params.quantile_alpha")
+        if self.tuning.strategy == "grid" and not grid and self.recipe != "rental":
+            raise ValueError("tuning.strategy is grid, so tuning.grid is required")
         return self

@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from xgbjob.storage.buckets import reaching
+from xgbjob_api.faults import invalid_spec
 
 
 def write_frames(frames: Iterable[pl.DataFrame], path: Path) -> int:
@@ -16,6 +17,9 @@ def write_frames(frames: Iterable[pl.DataFrame], path: Path) -> int:
     partial, rows = path.with_name(f".{path.name}.{os.getpid()}.partial"), 0
     remaining = iter(frames)
     first = next(remaining)
+    for name, dtype in first.schema.items():
+        if path.suffix != ".parquet" and (dtype.is_nested() or dtype in (pl.Binary, pl.Duration)):
+            raise invalid_spec(f"column {name!r} holds {dtype}, which CSV cannot; write a .parquet file")
     try:
         with reaching(str(path)):
             path.parent.mkdir(parents=True, exist_ok=True)

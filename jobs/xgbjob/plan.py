@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass, replace
 
 from xgbjob.features.blueprint import Blueprint, draw_up
-from xgbjob.features.scorer import Scorer
+from xgbjob.features.scorer import Scorer, formulas_of
 from xgbjob.reading.formats import open_catalog
 from xgbjob.reading.sources import Catalog, Source
+from xgbjob.reading.values import Habits
 from xgbjob.storage.buckets import shown
 from xgbjob.storage.files import InputFile
 from xgbjob.storage.listing import by_name, list_files
@@ -61,6 +62,7 @@ def make_plan(spec: JobSpec, inputs: Inputs, current: tuple[Signature, bytes] | 
     catalog = open_catalog([*inputs.train, *inputs.evaluation], spec.recipe, spec.data.csv, _mentioned(spec.data))
     blueprint = draw_up(spec, catalog)
     sources, why_not = catalog.sources(blueprint.signature.columns), None
+    blueprint = _with_habits(blueprint, sources[0].habits)
     if compares_models(spec):
         twins = _twins(current, blueprint, catalog)
         if isinstance(twins, str):
@@ -70,8 +72,23 @@ def make_plan(spec: JobSpec, inputs: Inputs, current: tuple[Signature, bytes] | 
     return Plan(spec, blueprint, sources[: len(inputs.train)], sources[len(inputs.train) :], current, why_not)
 
 
+def _with_habits(blueprint: Blueprint, habits: Habits) -> Blueprint:
+    habit = {"decimal_comma": habits.decimal_comma, "month_first": habits.month_first}
+    return replace(blueprint, signature=blueprint.signature.model_copy(update=habit))
+
+
 def compares_models(spec: JobSpec) -> bool:
     return spec.accept is not None and spec.accept.max_regression_percent is not None
+
+
+def current_scorer(current: tuple[Signature, bytes], new: Signature) -> Scorer:
+    """If the rows are now drawn another way, some evaluation rows were the current model's training rows."""
+    return Scorer(*current, with_draw=new.draw not in (None, current[0].draw))
+
+
+def _target(signature: Signature) -> object:
+    read, derived = formulas_of(signature).needs([signature.label])
+    return signature.task, {name.casefold() for name in read}, [signature.derive[name] for name in derived]
 
 
 def _twins(current: tuple[Signature, bytes] | None, blueprint: Blueprint, catalog: Catalog) -> list[Source] | str:
@@ -79,19 +96,18 @@ def _twins(current: tuple[Signature, bytes] | None, blueprint: Blueprint, catalo
     if not current:
         return "there is no current model"
     old, new = current[0], blueprint.signature
-    labels = {(s.task, catalog.spellings.key(s.label), s.derive.get(s.label)) for s in (old, new)}
-    if len(labels) > 1:
+    if _target(old) != _target(new):
         return "the current model has another label or task"
     try:
-        scorer = Scorer(*current)
+        scorer = current_scorer(current, new)
         scorer.check_layout(catalog)
-        return catalog.sources(scorer.kinds)
+        return catalog.sources(scorer.kinds, old)
     except Fault as fault:
         return f"the current model cannot score these files ({fault.message[:300]})"
 
 
 def _mentioned(data: Data) -> list[str]:
     """The names by which a header line is known."""
-    words = re.findall(r'"([^"]+)"|([^\W\d]\w*)', " ".join([*data.derive.values(), data.filter or ""]))
+    words = re.findall(r"""'[^']*'|"([^"]+)"|([^\W\d]\w*)""", " ".join([*data.derive.values(), data.filter or ""]))
     named = [data.label, data.weight, data.group, *(data.features or []), *data.exclude, *data.categorical]
     return [name for name in (*named, *(quoted or bare for quoted, bare in words)) if name]

@@ -49,9 +49,12 @@ class Publisher:
             written.result()
 
         baseline = None
-        if latest and trained.baseline:
-            baseline = Baseline(run_id=latest.run_id, metrics=trained.baseline.metrics)
-        accepted, verdict = judge(plan.spec, trained.evaluation.metrics, baseline or plan.why_no_current)
+        if latest and trained.baseline and trained.compared_with:
+            ours = trained.compared_with.metrics
+            others = None if ours == trained.evaluation.metrics else ours
+            baseline = Baseline(run_id=latest.run_id, metrics=trained.baseline.metrics, compared_with=others)
+        why_not = "the current model was trained on all these evaluation rows" if plan.current else plan.why_no_current
+        accepted, verdict = judge(plan.spec, trained.evaluation.metrics, baseline or why_not)
         now = time.monotonic()
         seconds = [
             *trained.seconds.items(),

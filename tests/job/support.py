@@ -21,9 +21,10 @@ from xgbjob.plan import find_inputs, make_plan
 from xgbjob.publishing import Publisher
 from xgbjob.storage.store import RunStore, attempt_folder
 from xgbjob.training.devices import Processor
+from xgbjob.training.errors import as_fault
 from xgbjob.training.loading import load
 from xgbjob.training.rows import concatenate
-from xgbjob.training.worker import as_fault, work
+from xgbjob.training.worker import work
 from xgbjob_api.faults import Fault
 from xgbjob_api.recipes import with_defaults
 from xgbjob_api.runs import RunIdentity, training_hash

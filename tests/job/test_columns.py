@@ -115,3 +115,23 @@ def test_a_column_that_one_file_lacks_is_never_filled_in(tmp_path):
 )
 def test_a_faulty_column_or_expression_is_named(data, cause, path):
     assert cause in refusal(loaded, job(path, data))
+
+
+def test_constant_expressions(path):
+    _, train, _ = loaded(job(path, {"derive": {"one": "1"}, "filter": "1 = 1"}))
+    assert set(train["one"]) == {1}
+
+
+def test_long_ids_stay_distinct_even_when_a_filter_names_them(tmp_path):
+    path = saved(tmp_path / "a.csv", table().with_columns(pl.col("n") + 10**18))
+    shard, *_ = loaded(job(path, {"categorical": ["n"], "filter": "n is not null"}))
+    assert len(shard.signature.features[1].categories) == 24
+
+
+@pytest.mark.parametrize("key", [pl.col("n") / 4, pl.datetime(2024, 1, 1, "n")])
+def test_a_keys_side_depends_on_neither_the_format_nor_its_use_as_a_feature(key, tmp_path):
+    rows, sides = table().with_columns(k=key), set()
+    for name, exclude in (("a.csv", []), ("a.csv", ["k"]), ("a.parquet", ["k"])):
+        evaluation = loaded(job(saved(tmp_path / name, rows), {"split": {"key": ["k"]}, "exclude": exclude}))[2]
+        sides.add(frozenset(evaluation["n"]))
+    assert len(sides) == 1

@@ -5,6 +5,8 @@ import re
 from datetime import datetime, timedelta
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests.job.support import job, loaded, plan_of, refusal, saved, table
@@ -60,7 +62,7 @@ def clean(tmp_path_factory):
 def assert_same(found, clean):
     assert found[0].counts == clean[0].counts
     assert not found[0].unreadable_values
-    assert [side.rows() for side in found[1:]] == [side.rows() for side in clean[1:]]
+    assert [sorted(side.rows()) for side in found[1:]] == [sorted(side.rows()) for side in clean[1:]]
 
 
 @pytest.mark.parametrize("variant", SAME)
@@ -131,7 +133,7 @@ def dated(path, pattern, count=400):
     [
         *("%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%dT%H:%M:%S.%f+02:00", "%Y-%m-%d %H:%M:%S UTC"),
         *("%Y/%m/%d %H:%M", "%d.%m.%Y %H:%M", "%d/%m/%Y %H:%M", "%-m/%-d/%y %-H:%M", "%m/%d/%Y %I:%M:%S %p"),
-        *("%d-%b-%Y %H:%M", "%b %d, %Y %I:%M %p", "%d %B %Y %H:%M"),
+        *("%d-%b-%Y %H:%M", "%b %d, %Y %I:%M %p", "%d %B %Y %H:%M", "%m/%d/%Y, %H:%M:%S", "%c", "%d %b %y %H:%M"),
     ],
 )
 def test_a_date_column_becomes_calendar_features(pattern, tmp_path):
@@ -219,3 +221,42 @@ def test_every_dropped_row_has_its_reason(tmp_path):
 )
 def test_an_unusable_file_is_refused_by_its_cause(content, cause, tmp_path):
     assert cause in refusal(loaded, job(saved(tmp_path / "data.csv", content)))
+
+
+def test_a_row_that_holds_a_columns_name_is_no_header(tmp_path):
+    indexed = ",x,spam\n" + "".join(f"{n},{n / 7},{'spam' if n % 3 else 'ham'}\n" for n in range(50))
+    shard, *_ = loaded(job(saved(tmp_path / "a.csv", indexed), {"label": "spam"}, task="classification"))
+    assert ([feature.name for feature in shard.signature.features], shard.counts.dropped) == (["x"], 0)
+    for first in ("7,a,y", "?,b,y"):
+        path = saved(
+            tmp_path / "b.csv", f"{first}\n" + "".join(f"{n},{'ab'[n % 2]},{'yn'[n % 3 > 0]}\n" for n in range(99))
+        )
+        counts = loaded(job(path, {"csv": {"columns": ["x", "a", "y"]}}, task="classification"))[0].counts
+        assert counts.train + counts.evaluation == 100
+
+
+@pytest.mark.parametrize(("written", "meant"), [(' "Paris, TX" ', "Paris, TX"), ('"5\\" pipe, big"', '5" pipe, big')])
+def test_other_ways_to_quote(written, meant, tmp_path):
+    shard, *_ = loaded(job(saved(tmp_path / "a.csv", CLEAN.replace("red", written))), workers=2)
+    assert (shard.signature.features[2].categories[0], shard.counts.dropped) == (meant, 0)
+
+
+def test_joined_files_with_other_column_orders_are_refused(tmp_path):
+    path = saved(tmp_path / "a.csv", CLEAN + table().select("n", "x", "colour", "y").write_csv())
+    assert "second header" in refusal(loaded, job(path))
+
+
+def test_a_row_with_only_unused_values_is_still_counted(tmp_path):
+    path = saved(tmp_path / "a.csv", CLEAN + ",,red,\n,,,\n")
+    assert loaded(job(path, {"features": ["x"]}))[0].counts.dropped_by == {"missingLabel": 1}
+
+
+def test_one_column_of_quoted_commas_cannot_multiply_another_by_a_thousand(tmp_path):
+    path = saved(tmp_path / "a.csv", "picks,y\n" + "".join(f'"1,{n % 9}",40.{n + 100}\n' for n in range(50)))
+    assert "data.csv.decimal" in refusal(plan_of, job(path))
+
+
+def test_parquet_types_that_polars_lacks(tmp_path):
+    extra = {"when": pa.array([0] * 400, pa.timestamp("us", "+05:30")), "wide": pa.array([1] * 400, pa.decimal256(50))}
+    pq.write_table(pa.table(table().to_dict(as_series=False) | extra), tmp_path / "a.parquet")
+    assert loaded(job(tmp_path / "a.parquet"))[1].select("when_hour", "wide").row(0) == (5, 1)

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -64,3 +65,19 @@ def test_the_result_says_when_nothing_could_be_compared(tmp_path):
     assert "there is no current model" in result.verdict
     assert "another label" in plan_of(job(path, {"label": "x"}, accept=COMPARE), current).why_no_current
     assert "no column 'n'" in plan_of(job(saved(path, table().drop("n")), accept=COMPARE), current).why_no_current
+
+
+def test_the_current_model_gets_no_credit_for_rows_that_it_was_trained_on(tmp_path):
+    noise = np.random.default_rng(1).normal(0, 3, 3000)
+    path = saved(tmp_path / "a.csv", table(3000).with_columns(pl.col("y") + noise))
+    result, current = current_model(job(path, {"exclude": ["n"]}, params={"max_depth": 12}), tmp_path / "out")
+    model = trained(job(path, accept=COMPARE), 2, current)
+    assert model.baseline.metrics["rmse"] == pytest.approx(result.metrics["rmse"], rel=0.2)
+    assert model.compared_with.metrics["rmse"] < model.baseline.metrics["rmse"]
+
+
+def test_a_label_whose_ingredient_changed_is_another_label(tmp_path):
+    path = saved(tmp_path / "a.csv", table())
+    _, current = current_model(job(path, {"label": "l", "derive": {"l": "u", "u": "y * 100"}}), tmp_path / "out")
+    changed = job(path, {"label": "l", "derive": {"l": "u", "u": "y"}}, accept=COMPARE)
+    assert "another label" in plan_of(changed, current).why_no_current

@@ -106,3 +106,22 @@ def test_nothing_published_is_a_pickle(model):
     files = sorted(str(path.relative_to(Path(model[1].model_uri).parent)) for path in model[0].glob("runs/*/*/**/*.*"))
     assert files == ["model.ubj", "report.html"]
     assert b"serialized" not in Path(model[1].spark_model_uri, "metadata/part-00000").read_bytes()
+
+
+def test_a_header_outranks_the_training_files_column_names(tmp_path):
+    data = {"csv": {"header": False, "columns": ["x", "n", "colour", "y"]}}
+    published(job(saved(tmp_path / "a.csv", table().write_csv(include_header=False)), data), tmp_path / "out")
+    rows = table(20, 1)
+    scored = predictions(tmp_path / "out", saved(tmp_path / "b.csv", rows.select("n", "colour", "x")), tmp_path)
+    assert scored["prediction"].to_list() == pytest.approx(rows["y"].to_list(), abs=3)
+
+
+def test_a_file_too_small_to_show_its_habits_is_never_guessed_at(tmp_path, capsys):
+    text = "day;x;y\n" + "".join(f"{n % 28 + 1:02}/03/2024;{n % 9 + 1}.000;{n % 28},5\n" for n in range(200))
+    published(job(saved(tmp_path / "a.csv", text)), tmp_path / "out")
+    row = saved(tmp_path / "b.csv", "day;x\n05/03/2024;4.000\n")
+    assert call("predict", tmp_path / "out", row, "--output", tmp_path / "o.csv") == 2
+    assert "decimal" in capsys.readouterr().err
+    assert predictions(tmp_path / "out", row, tmp_path, "--csv", "decimal=,")["prediction"][0] == pytest.approx(
+        4.5, 0.01
+    )

@@ -173,3 +173,23 @@ def test_a_worker_with_no_rows_takes_part(task, tmp_path):
     one, two = trained(written), trained(written, workers=2)
     assert two.evaluation.metrics == pytest.approx(one.evaluation.metrics, rel=0.02)
     assert [trial.score for trial in two.search.trials] == pytest.approx([t.score for t in one.search.trials], rel=0.02)
+
+
+@pytest.mark.parametrize("classes", [["1", "2", "4+"], ["yes", "no", "NA"]])
+def test_a_class_that_may_be_no_class_must_be_declared_or_dropped(classes, tmp_path):
+    path = saved(
+        tmp_path / "a.csv", table().with_columns(y=pl.col("colour").replace(["red", "green", "blue"], classes))
+    )
+    assert repr(classes[2]) in refusal(trained, job(path, task="classification"))
+    assert len(trained(job(path, {"categorical": ["y"]}, task="classification")).signature.classes) == 3
+    assert len(trained(job(path, {"csv": {"nullValues": classes[2:]}}, task="classification")).signature.classes) == 2
+
+
+@pytest.mark.parametrize(
+    "params", [{"objective": "reg:absoluteerror"}, {"objective": "reg:quantileerror", "quantile_alpha": 0.5}]
+)
+def test_a_file_sorted_and_split_by_time_trains_as_well_on_many_workers(params, tmp_path):
+    path = saved(tmp_path / "a.csv", table(4000).with_row_index("t"))
+    written = job(path, {"split": {"after": {"column": "t", "value": 1500}}, "exclude": ["t"]}, params=params)
+    one, three = (trained(written, workers).evaluation.metrics["mae"] for workers in (1, 3))
+    assert three < one * 1.3

@@ -14,7 +14,7 @@ from xgbjob.features.scorer import Scorer
 from xgbjob.manifest import absolute
 from xgbjob.output_file import write_frames
 from xgbjob.reading.formats import open_catalog
-from xgbjob.reading.sources import Catalog, Source
+from xgbjob.reading.sources import Catalog
 from xgbjob.reading.table import Block, Table
 from xgbjob.storage.listing import list_files
 from xgbjob.storage.published import open_published
@@ -42,6 +42,8 @@ def main(arguments: Namespace) -> int:
     rows = write_frames(_scored(catalog, scorer, tally), output)
     for column, count in tally.unreadable_values.items():
         print(f"{count:,} values of {column!r} could not be read, and were taken as missing", file=sys.stderr)
+    for column, count in scorer.unseen.items():
+        print(f"{count:,} values of {column!r} are new to the model, and were taken as missing", file=sys.stderr)
     print(f"{output}: {rows:,} rows scored by {result.run_id}")
     return 0
 
@@ -70,10 +72,11 @@ def _scored(catalog: Catalog, scorer: Scorer, tally: Tally) -> Iterator[pl.DataF
         raise invalid_data(f"the input has a column {taken[0]!r} already; rename it")
     yield template.hstack(added)
 
-    for source in catalog.sources(scorer.kinds):
+    for source in catalog.sources(scorer.kinds, scorer.signature):
         table = source.table
         for block in table.blocks(range(len(table.names)), 0, table.file.size):
-            _refuse_malformed(source, block)
+            if row := block.first_malformed:
+                raise invalid_data(f"{table.file} has a row with more fields than there are columns: {row}")
             batch = source.batch(block, scorer.kinds)
             tally.add(Tally.of(str(table.file), block, batch))
             rows = pl.concat([template, _as_read(catalog, table, block)], how="diagonal_relaxed")
@@ -92,10 +95,3 @@ def _as_read(catalog: Catalog, table: Table, block: Block) -> pl.DataFrame:
             name += "_"
         columns[name] = column
     return pl.DataFrame(columns)
-
-
-def _refuse_malformed(source: Source, block: Block) -> None:
-    if block.malformed is not None and block.malformed.any():
-        row = block.malformed.arg_true()[0]
-        start = ", ".join(str(column[row]) for column in block.columns.values())[:100]
-        raise invalid_data(f"{source.table.file} has a row with more fields than there are columns: {start}")

@@ -15,7 +15,7 @@ from xgbjob.tasks import task_named
 from xgbjob_api.data import After
 from xgbjob_api.faults import invalid_spec
 from xgbjob_api.recipes import Layout, recipe_named
-from xgbjob_api.result import DatePart, Feature, Signature
+from xgbjob_api.result import DatePart, Draw, Feature, Signature
 from xgbjob_api.spec import JobSpec
 
 FILTER = "filter"
@@ -31,10 +31,9 @@ class Blueprint:
     """Conditions on a row, under the reason for dropping it."""
     weight: str | None
     group: str | None
-    key: list[str] | None
-    """The columns that are hashed, or else `values` are."""
-    values: list[str]
-    """The files' columns behind the label and the features, in an order that the files do not affect."""
+    hashed: list[str]
+    """The key, or else the files' columns behind the label and the features, in an order that files do not affect."""
+    hashed_as_read: bool
     after: tuple[str, float] | None
     """The column to split by, and its first value on the evaluation side."""
     declared_categorical: frozenset[str]
@@ -68,17 +67,22 @@ def draw_up(spec: JobSpec, catalog: Catalog) -> Blueprint:
     formulas.needs(formulas.derive.keys() & data.derive.keys())  # An unused expression with a typo is still a fault.
     read, derived = formulas.needs([*chosen, label, *weight, *group, *key, *time, *checked])
 
-    # Identifiers and declared categories stay text, unless something computes with them.
+    has_classes = task_named(spec.task).has_classes
     computed = {*formulas.needs(derived)[0], *checked, *weight, *time}
-    names_only = ({*key, *group} - {*chosen, label} | {*categorical}) - computed
     known = {formulas.find(name): kind for name, kind in recipe_named(spec.recipe).kinds.items()}
-    inferred = catalog.kinds([name for name in read if name not in names_only])
-    kinds = {name: known.get(name, inferred[name]) if name in inferred else "text" for name in read}
+    kinds = {name: known.get(name, kind) for name, kind in catalog.kinds(read).items()}
+    # Numbers that only name something stay text, so that 007 is not 7 and no digit is lost.
+    for name in ({*key, *group} - {*chosen, label} | {*categorical, *[label] * has_classes}) & kinds.keys():
+        if kinds[name] == "number" and (name not in computed or catalog.has_long_integers(name)):
+            kinds[name] = "text"
+    kinds |= dict.fromkeys((kinds.keys() & categorical) - computed - {*key}, "text")
+    hashed = sorted(key or formulas.needs([label, *chosen])[0], key=spellings.key)
+    fraction = data.split.fraction if data.split else None
 
     columns = formulas.extended(empty_columns(kinds), derived, 0)
     for reason, sql in checks.items():
         formulas.holds(sql, check_field(reason), columns, 0)
-    if not task_named(spec.task).has_classes:
+    if not has_classes:
         _require_number(columns, label, "label", "; to predict classes, set task: classification")
     for name in weight:
         _require_number(columns, name, "weight")
@@ -91,6 +95,7 @@ def draw_up(spec: JobSpec, catalog: Catalog) -> Blueprint:
             columns=kinds,
             derive={name: formulas.derive[name] for name in derived},
             features=_features(chosen, columns, categorical),
+            draw=Draw(columns=hashed, as_read=not key, seed=spec.seed, fraction=fraction) if fraction else None,
             label=label,
             task=spec.task,
         ),
@@ -99,8 +104,8 @@ def draw_up(spec: JobSpec, catalog: Catalog) -> Blueprint:
         checks,
         weight=weight[0] if weight else None,
         group=group[0] if group else None,
-        key=sorted(key, key=spellings.key) or None,
-        values=sorted(formulas.needs([label, *chosen])[0], key=spellings.key),
+        hashed=hashed,
+        hashed_as_read=not key,
         after=(time[0], _threshold(after, columns[time[0]])) if after else None,
         declared_categorical=frozenset(categorical),
     )
@@ -123,7 +128,6 @@ def _choose_features(
     defaults = recipe.data.get("exclude", [])
     excluded = {formulas.find(n) if n in defaults else formulas.resolve(n, "data.exclude") for n in data.exclude}
     leaks = {formulas.find(name) for name in recipe.leaks}
-    is_recipes_label = label == formulas.find(recipe.data.get("label", ""))
 
     def made_from(name: str) -> set[str]:
         read, derived = formulas.needs([name])
@@ -146,8 +150,9 @@ def _choose_features(
         ]
     chosen = [name for name in chosen if name not in excluded]
 
+    is_recipes_label = formulas.find(recipe.data.get("label", "")) in made_from(label)
     for name in chosen:
-        if telling := made_from(name) & ({label} | (leaks if is_recipes_label else set())):
+        if telling := made_from(name) & ({label} | (leaks - made_from(label) if is_recipes_label else set())):
             how = "is" if name in telling else "is made from"
             what = "the label" if label in telling else f"{min(telling)!r}, which gives the label away"
             raise invalid_spec(f"data.features: {name!r} {how} {what}; remove it")

@@ -116,7 +116,8 @@ class Formulas:
 
 def _evaluate(sql: str, field: str, inputs: Mapping[str, str], columns: Columns, height: int) -> pl.Series:
     expression = _parse(sql, field)
-    frame = pl.DataFrame({spelling: columns[name] for spelling, name in inputs.items()}, height=height)
+    given = {spelling: columns[name] for spelling, name in inputs.items()}
+    frame = pl.DataFrame(given or {"": pl.repeat(0, height, eager=True)})
     try:
         # An aggregate would see only one worker's block of rows.
         if not expression.meta.is_row_separable(schema=frame.schema):
@@ -127,5 +128,7 @@ def _evaluate(sql: str, field: str, inputs: Mapping[str, str], columns: Columns,
         cause = str(error).splitlines()[0]
         if "to a string value" in cause:
             cause = "a date cannot be compared with text; write it as date '2024-01-31'"
+        elif cause.startswith("conversion from"):
+            cause = f"{cause[:200]}; try_cast makes such values missing"
         raise Fault(reason, f"{field}: {cause[:300]}") from None
     return result

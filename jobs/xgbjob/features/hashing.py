@@ -7,6 +7,8 @@ import polars as pl
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
+from xgbjob.reading.values import finite
+
 Hashes = NDArray[np.uint64]
 
 _MISSING = 0x6A09E667F3BCC908
@@ -36,8 +38,10 @@ def _bits(column: pl.Series) -> Hashes:
     if column.dtype == pl.String:
         whole = column.cast(pl.Int64, strict=False)
         words = column.filter(whole.cast(pl.String).ne_missing(column)).unique()
-        digests = pl.Series([xxh3_64_intdigest(word.encode()) for word in words], dtype=pl.UInt64)
-        bits = column.replace_strict(words, digests.reinterpret(signed=True), default=whole, return_dtype=pl.Int64)
+        digests = np.array([xxh3_64_intdigest(word.encode()) for word in words], dtype=np.uint64)
+        fractions = finite(words.cast(pl.Float64, strict=False))
+        digests = np.where(fractions.cast(pl.String).eq_missing(words).to_numpy(), _bits(fractions), digests)
+        bits = column.replace_strict(words, pl.Series(digests.view(np.int64)), default=whole, return_dtype=pl.Int64)
     else:
         bits = column.to_physical().cast(pl.Int64)
     return bits.fill_null(_MISSING).to_numpy().view(np.uint64)

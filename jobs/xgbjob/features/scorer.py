@@ -1,10 +1,13 @@
 """A published model with its features: typed columns in, predictions out."""
 
+from collections import Counter
+
 import numpy as np
 import xgboost
 from numpy.typing import NDArray
 
 from xgbjob.features.formulas import Formulas
+from xgbjob.features.hashing import SPLIT_SALT, draws, row_hashes
 from xgbjob.features.layouts import common_layout
 from xgbjob.features.matrix import matrix
 from xgbjob.features.vocabulary import Vocabulary
@@ -15,13 +18,20 @@ from xgbjob_api.recipes import recipe_named
 from xgbjob_api.result import Signature
 
 
+def formulas_of(signature: Signature) -> Formulas:
+    return Formulas(signature.derive, signature.columns, Spellings(recipe_named(signature.recipe).spellings))
+
+
 class Scorer:
-    def __init__(self, signature: Signature, model: bytes) -> None:
+    def __init__(self, signature: Signature, model: bytes, *, with_draw: bool = False) -> None:
+        """`with_draw` is for `held_out`."""
         self.signature = signature
-        self._formulas = Formulas(
-            signature.derive, signature.columns, Spellings(recipe_named(signature.recipe).spellings)
-        )
-        read, self._derived = self._formulas.needs(feature.column for feature in signature.features)
+        self.unseen: Counter[str] = Counter()
+        """For each categorical feature, how many values the model had not been trained on."""
+        self._draw = signature.draw if with_draw else None
+        self._formulas = formulas_of(signature)
+        used = [*(feature.column for feature in signature.features), *(self._draw.columns if self._draw else ())]
+        read, self._derived = self._formulas.needs(used)
         self.kinds = {name: signature.columns[name] for name in read}
         """The columns that it needs."""
         self._vocabularies = {f.name: Vocabulary(f.categories) for f in signature.features if f.categories is not None}
@@ -38,7 +48,20 @@ class Scorer:
     def predict(self, columns: Columns, height: int) -> NDArray[np.float32]:
         columns = self._formulas.extended(columns, self._derived, height)
         features = matrix(self.signature.features, columns, self._vocabularies)
+        for position, feature in enumerate(self.signature.features):
+            if feature.categories is not None:
+                missing = int(np.isnan(features[:, position]).sum())
+                self.unseen += Counter({feature.column: missing - columns[feature.column].null_count()})
         if not height:
             # With no rows, XGBoost forgets how many classes there are.
             return np.asarray(self._booster.inplace_predict(np.zeros((1, features.shape[1]))))[:0]
         return np.asarray(self._booster.inplace_predict(features))
+
+    def held_out(self, columns: Columns, height: int) -> NDArray[np.bool_]:
+        """False for the rows that the model's own split would have trained on."""
+        if not (draw := self._draw):
+            return np.ones(height, dtype=bool)
+        columns = columns if draw.as_read else self._formulas.extended(columns, self._derived, height)
+        return (
+            draws(row_hashes((columns[name] for name in draw.columns), height), draw.seed, SPLIT_SALT) < draw.fraction
+        )

@@ -9,15 +9,16 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, islice
-from typing import Literal
+from itertools import accumulate, islice, takewhile
 
 from clevercsv import Detector
 
 from xgbjob import limits
-from xgbjob.reading.csv_table import TOTALS, CsvTable
-from xgbjob.reading.csv_text import GZIP_MAGIC, Packaging, line_too_long, wrong_encoding
+from xgbjob.reading.csv_table import CsvTable
+from xgbjob.reading.csv_text import GZIP_MAGIC, Dialect, Packaging, line_too_long, wrong_encoding
 from xgbjob.reading.names import Spellings
+from xgbjob.reading.numbers import MISSING
+from xgbjob.reading.table import check_width
 from xgbjob.storage.files import InputFile
 from xgbjob_api.data import Csv
 from xgbjob_api.faults import invalid_data
@@ -41,8 +42,8 @@ class _Row:
         return sum(map(bool, self.cells))
 
     @property
-    def has_number(self) -> bool:
-        return any(re.fullmatch(r"[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?", cell) for cell in self.cells)
+    def numbers(self) -> set[int]:
+        return {at for at, cell in enumerate(self.cells) if re.fullmatch(r"[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?", cell)}
 
 
 class CsvOpener:
@@ -67,7 +68,7 @@ class CsvOpener:
 
         known = [(self._by_header_line.get(line), end) for line, end in zip(lines, ends[1:], strict=True)]
         for like, first_row in (*known, (self._by_first_row.get(shape), ends[0])):
-            if like and like.quote and like.packaging == packaging:
+            if like and like.dialect.quote and like.packaging == packaging:
                 return replace(like, file=file, first_row=first_row)
 
         table = self._sniff(file, packaging, top, ends[0])
@@ -86,19 +87,14 @@ class CsvOpener:
             raise invalid_data(
                 f"{file} is neither Parquet nor {packaging.encoding} text; for text, set data.csv.encoding"
             )
-        delimiter, quote = self._dialect(lines[:_HEAD_LINES])
-        rows = _rows(file, lines, delimiter, quote, offset)
+        dialect = self._dialect(lines[:_HEAD_LINES])
+        rows = _rows(file, lines, dialect, offset)
         if not rows:
             raise invalid_data(f"{file} is empty")
 
         header = self._header(rows)
         if header:
-            cells = header.cells
-            while not cells[-1] and len(cells) > len(self._options.columns or ()):
-                cells = cells[:-1]
-            names, first_row = self._options.columns or cells, header.stop
-            if len(names) != len(cells):
-                raise invalid_data(f"{file} has {len(cells)} columns, but data.csv.columns names {len(names)}")
+            names, first_row = self._names_in(file, header), header.stop
         else:
             body = _below_titles(rows)
             names, first_row = list(self._names_by_position(file, body)), body[0].start
@@ -106,24 +102,24 @@ class CsvOpener:
             file,
             tuple(names),
             packaging,
-            delimiter,
-            quote,
+            dialect,
             header=tuple(header.cells) if header else None,
             first_row=first_row,
             seekable=packaging.is_plain and not any("\n" in cell for row in rows for cell in row.cells),
-            has_totals=sum(bool(re.match(TOTALS, row.cells[0])) for row in rows if row.start >= first_row) < 2,
+            starts_with_text=sum(row.cells[0][:1].isalpha() for row in rows[-20:]) > len(rows[-20:]) / 2,
         )
 
-    def _dialect(self, lines: list[str]) -> tuple[str, str]:
+    def _dialect(self, lines: list[str]) -> Dialect:
         options = self._options
         text = "".join(lines)[:_SNIFFED_CHARACTERS]
         text = text.rpartition("\n")[0] or text
         found = Detector().detect(text, delimiters=[options.delimiter] if options.delimiter else _DELIMITERS)
         delimiter = options.delimiter or (found and found.delimiter) or ","
-        if options.quote is not None:
-            return delimiter, options.quote
-        quotes_are_text = found is not None and found.quotechar != '"' and '"' in text
-        return delimiter, "" if quotes_are_text and not re.search(f'(^|{re.escape(delimiter)}) *"', text, re.M) else '"'
+        # A double quote is plain text only where some are seen and none opens a field.
+        are_text = '"' in text and not re.search(f'(^|{re.escape(delimiter)}) *"', text, re.MULTILINE)
+        quote = ("" if are_text else '"') if options.quote is None else options.quote
+        backslashes = found is not None and found.escapechar == "\\" and '\\"' in text
+        return Dialect(delimiter, quote, backslashes, padded=bool(quote) and f"{delimiter} {quote}" in text)
 
     def _header(self, rows: list[_Row]) -> _Row | None:
         if self._options.header is False:
@@ -132,14 +128,34 @@ class CsvOpener:
         def named(row: _Row) -> int:
             return len({self._spellings.key(cell) for cell in row.cells} & self._expected)
 
-        best = max(rows, key=lambda row: (named(row), row.filled))
-        if named(best) >= (2 if self._headerless else 1):
-            return best
-        # No line has the expected names. A first line with no number, above rows that have some, has other names.
         first, *others = _below_titles(rows)
-        return (
-            first if self._options.header or (not first.has_number and all(r.has_number for r in others[:5])) else None
-        )
+        most = max(row.filled for row in rows)
+        if self._headerless:
+            # The file may have no header, and a row may happen to hold a column's name.
+            for row in takewhile(lambda row: row.filled < most or not row.numbers or named(row) > most / 2, rows):
+                if named(row) >= 2 and (not row.numbers or named(row) > 0.75 * row.filled):
+                    return row
+        else:
+            best = max(rows, key=lambda row: (bool(named(row)), row.filled * 2 >= most, not row.numbers, named(row)))
+            if named(best):
+                return best
+        # No line has the expected names. One with no number, and a word above a column of them, has other names.
+        numeric = set.intersection(*(row.numbers for row in others[:5])) if others else set()
+        has_words = any(cell.lower() not in MISSING for at, cell in enumerate(first.cells) if at in numeric)
+        is_header = not first.numbers and (has_words or not self._headerless)
+        return first if is_header or self._options.header else None
+
+    def _names_in(self, file: InputFile, header: _Row) -> list[str]:
+        cells, given = header.cells, self._options.columns or []
+        while not cells[-1] and len(cells) > len(given):
+            cells = cells[:-1]
+        own, wanted = (set(map(self._spellings.key, names)) for names in (cells, given))
+        # A header with the same names, in another order or with some left out, knows better where they are.
+        if not given or own <= wanted or wanted <= own:
+            return cells
+        if len(given) != len(cells):
+            raise invalid_data(f"{file} has {len(cells)} columns, but data.csv.columns names {len(given)}")
+        return given
 
     def _names_by_position(self, file: InputFile, body: list[_Row]) -> tuple[str, ...]:
         widths = [len(row.cells) for row in body]
@@ -169,16 +185,21 @@ def _head(file: InputFile, packaging: Packaging) -> tuple[Packaging, bytes]:
     return packaging, head[: head.rfind(b"\n") + 1] if head.count(b"\n") > 1 else head
 
 
-def _rows(file: InputFile, lines: list[str], delimiter: str, quote: str, offset: int) -> list[_Row]:
+def _rows(file: InputFile, lines: list[str], dialect: Dialect, offset: int) -> list[_Row]:
     """The first rows that are not blank, with their offsets."""
     offsets = list(accumulate((len(line.encode()) for line in lines), initial=offset))
-    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=delimiter, quotechar=quote or None, quoting=quoting, skipinitialspace=True)
+    reader = csv.reader(
+        lines,
+        delimiter=dialect.delimiter,
+        quotechar=dialect.quote or None,
+        quoting=csv.QUOTE_MINIMAL if dialect.quote else csv.QUOTE_NONE,
+        escapechar="\\" if dialect.backslashes else None,
+        skipinitialspace=True,
+    )
     rows, line = [], 0
     try:
         for cells in islice(reader, _HEAD_LINES):
-            if len(cells) > limits.COLUMNS:
-                raise invalid_data(f"{file} has {len(cells):,} columns; the limit is {limits.COLUMNS:,}")
+            check_width(file, len(cells))
             rows.append(_Row([cell.strip() for cell in cells], offsets[line], offsets[reader.line_num]))
             line = reader.line_num
     except csv.Error as error:
@@ -189,5 +210,5 @@ def _rows(file: InputFile, lines: list[str], delimiter: str, quote: str, offset:
 def _below_titles(rows: list[_Row]) -> list[_Row]:
     """A title is a line of words, with no number in a cell of its own, that fills under half as many cells as a row."""
     most = max(row.filled for row in rows)
-    first = next(i for i, row in enumerate(rows) if row.filled * 2 > most or row.has_number)
+    first = next(i for i, row in enumerate(rows) if row.filled * 2 > most or row.numbers)
     return rows[first:]

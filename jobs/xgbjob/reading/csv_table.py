@@ -1,21 +1,30 @@
 """The rows of a CSV file whose dialect is known. Polars parses them, as text: `values` gives them their types."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, pairwise
 
 import polars as pl
 
-from xgbjob.reading.csv_text import CutInsideQuotes, Packaging, line_start, records, unclosed_quote, wrong_encoding
+from xgbjob.reading.csv_text import (
+    CutInsideQuotes,
+    Dialect,
+    Packaging,
+    line_start,
+    records,
+    unclosed_quote,
+    wrong_encoding,
+)
 from xgbjob.reading.table import BLOCK_BYTES, Block, Table, joined
-from xgbjob_api.faults import Fault
+from xgbjob_api.faults import Fault, invalid_data
 
-TOTALS = r"(?i)^(grand |sub-?)?(totals?|sum):?$"
+_TOTALS = r"(?i)^(grand |sub-?)?(totals?|sum):?$"
 _PADDING = " \t\ufeff\x1a"
 _SAMPLE_BYTES = 2**19
 _PROBES = 8
+_NAMES_WATCHED = 100
 _STREAM_BYTES = 4 * 2**20
 _GOLDEN_RATIO = 0.6180339887498949
 
@@ -23,36 +32,37 @@ _GOLDEN_RATIO = 0.6180339887498949
 @dataclass(frozen=True)
 class CsvTable(Table):
     packaging: Packaging
-    delimiter: str
-    quote: str
+    dialect: Dialect
     header: tuple[str, ...] | None
     """The cells of the header line, if there is one."""
     first_row: int
     """The offset of the first row, in the file as UTF-8."""
     seekable: bool
     """Whether a worker may start reading at any line break."""
-    has_totals: bool
-    """Whether a row that starts with a word like "Total" adds the others up. Otherwise that word is a category."""
+    starts_with_text: bool
+    """Whether the first column holds words. Then "Total" can be one of them, unless it only ends the file."""
+
+    @property
+    def is_comma_separated(self) -> bool:
+        return self.dialect.delimiter == ","
 
     @property
     def family(self) -> Hashable:
-        return self.names, self.delimiter
+        return self.names, self.dialect.delimiter
 
     def uncut(self) -> Table:
         return replace(self, seekable=False)
 
     def blocks(self, positions: Sequence[int], start: int, stop: int) -> Iterator[Block]:
-        if self.seekable:
-            for piece in self._range(start, stop):
-                yield self._parse(piece, positions, len(piece))
-            return
-        # Every worker scans the whole stream, and parses the pieces that a low-discrepancy sequence puts in its range.
-        for index, piece in enumerate(self._stream(_STREAM_BYTES)):
-            if start <= index * _GOLDEN_RATIO % 1 * self.file.size < stop:
-                yield self._parse(piece, positions, len(piece))
+        pieces = self._range(start, stop) if self.seekable else self._stream(_STREAM_BYTES)
+        reaches_end = stop == self.file.size or not self.seekable
+        for index, (piece, following) in enumerate(pairwise(chain(pieces, [b""]))):
+            # All workers scan a stream, and each parses the pieces that a low-discrepancy sequence puts in its range.
+            if self.seekable or start <= index * _GOLDEN_RATIO % 1 * self.file.size < stop:
+                yield self._block(piece, positions, is_last=reaches_end and not following)
 
     def sample(self, positions: Sequence[int]) -> Block:
-        blocks = [self._parse(piece, positions, 0) for piece in islice(self._stream(_SAMPLE_BYTES), 1)]
+        blocks = [self._block(piece, positions, is_last=False) for piece in islice(self._stream(_SAMPLE_BYTES), 1)]
         if self.seekable and self.file.has_ranges and self.file.size > _SAMPLE_BYTES:
             # A sorted file's head can be all one day, or all empty in some column.
             for probe in range(1, _PROBES + 1):
@@ -70,7 +80,7 @@ class CsvTable(Table):
             )
             stream.seek(start)
             chunks = (stream.read(min(BLOCK_BYTES, stop - at)) for at in range(start, stop, BLOCK_BYTES))
-            yield from records(chunks, self.file, self.quote.encode(), whole_file=whole_file)
+            yield from records(chunks, self.file, self.dialect, whole_file=whole_file)
 
     def _stream(self, size: int) -> Iterator[bytes]:
         with self.packaging.open(self.file) as stream:
@@ -79,19 +89,18 @@ class CsvTable(Table):
                 yield stream.read(self.first_row + size)[self.first_row :]
                 yield from iter(partial(stream.read, size), b"")
 
-            yield from records(chunks(), self.file, self.quote.encode(), whole_file=True)
+            yield from records(chunks(), self.file, self.dialect, whole_file=True)
 
-    def _parse(self, piece: bytes, positions: Sequence[int], size: int) -> Block:
-        width = len(self.names)
-        # The first column tells a blank line from a row. One past the last shows fields that have no column.
-        read = [str(position) for position in sorted({0, *positions, width})]
+    def _parse(self, piece: bytes, positions: Iterable[int]) -> pl.DataFrame:
+        """A row for each line, with each column named by its position."""
+        width, read = len(self.names), [str(position) for position in positions]
         try:
             frame = (
                 pl.scan_csv(
                     b"\n" + piece,  # Polars would take a piece that starts with certain bytes for a compressed one.
                     has_header=False,
-                    separator=self.delimiter,
-                    quote_char=self.quote or None,
+                    separator=self.dialect.delimiter,
+                    quote_char=self.dialect.quote or None,
                     schema=dict.fromkeys(map(str, range(width + 1)), pl.String),
                     missing_columns="insert",
                     extra_columns="ignore",
@@ -105,21 +114,37 @@ class CsvTable(Table):
                 raise wrong_encoding(self.file, self.packaging.encoding) from None
             raise unclosed_quote(self.file) from None
 
-        frame, totals = frame.slice(1), None
-        # Only a row whose first cell is blank, the header's or a word for a total needs a closer look.
-        words = ["", pl.escape_regex(self.header[0]) if self.header else ""]
-        first = frame["0"]
-        if first.null_count() or first.str.contains(f"^[{_PADDING}]*({'|'.join(words)})[{_PADDING}]*$|{TOTALS}").any():
-            frame = frame.filter(~self._is_no_row(read[:-1]))
-            totals = frame["0"].str.contains(TOTALS).fill_null(False) if self.has_totals else None
+        return frame.slice(1)
+
+    def _block(self, piece: bytes, positions: Sequence[int], *, is_last: bool) -> Block:
+        width, totals = len(self.names), None
+        # One column past the last shows the fields that have no column.
+        frame = self._parse(piece, sorted({0, *positions, width}))
+        # Only a row whose first cell is blank, a column's name or a word for a total needs a closer look.
+        words = "|".join(map(pl.escape_regex, ["", *(self.header or ())[:_NAMES_WATCHED]]))
+        if frame["0"].null_count() or frame["0"].str.contains(f"^[{_PADDING}]*({words})[{_PADDING}]*$|{_TOTALS}").any():
+            frame = frame.filter(self._are_rows(frame.drop(str(width)), piece))
+            totals = frame["0"].str.contains(_TOTALS).fill_null(False)
+            if self.starts_with_text and not (is_last and totals.sum() == 1 and totals[-1]):
+                totals = None
         surplus = frame[str(width)]
         malformed = None if surplus.null_count() == frame.height else (surplus.str.strip_chars() != "").fill_null(False)
-        return Block({position: frame[str(position)] for position in positions}, frame.height, size, malformed, totals)
+        return Block({at: frame[str(at)] for at in positions}, frame.height, len(piece), malformed, totals)
 
-    def _is_no_row(self, columns: list[str]) -> pl.Expr:
-        """A blank line, or the header again, as in files that were joined."""
-        cells = {int(name): pl.col(name).str.strip_chars(_PADDING).fill_null("") for name in columns}
-        blank = pl.all_horizontal(cell == "" for cell in cells.values())
-        return (
-            blank | pl.all_horizontal(cell == self.header[at] for at, cell in cells.items()) if self.header else blank
-        )
+    def _are_rows(self, frame: pl.DataFrame, piece: bytes) -> pl.Series:
+        """False for a blank line, and for the header where it comes again, as in files that were joined."""
+
+        def all_of(cells: pl.DataFrame, test: Callable[[pl.Expr, int], pl.Expr]) -> pl.Series:
+            tests = (test(pl.col(name).str.strip_chars(_PADDING).fill_null(""), int(name)) for name in cells.columns)
+            return cells.select(pl.all_horizontal(tests)).to_series()
+
+        blank = all_of(frame, lambda cell, _: cell == "")
+        if blank.any() and frame.width < len(self.names):
+            blank = all_of(self._parse(piece, range(len(self.names))), lambda cell, _: cell == "")
+        if not (header := self.header):
+            return ~blank
+        again = all_of(frame, lambda cell, at: cell == header[at])
+        names = [name for name in header if any(map(str.isalpha, name))]
+        if frame.width > 2 and (all_of(frame, lambda cell, _: cell.is_in(names)) & ~again).any():
+            raise invalid_data(f"{self.file} has a second header, with its columns in another order; split the file")
+        return ~(blank | again)

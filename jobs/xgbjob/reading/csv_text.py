@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,6 +32,26 @@ def unclosed_quote(file: InputFile) -> Fault:
     return invalid_data(
         f'{file} has a quote that does not enclose a field; if quotes are plain text there, set data.csv.quote to ""'
     )
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    quote: str
+    backslashes: bool
+    """Whether a quote inside quotes has a backslash before it, as Spark writes, rather than another quote."""
+    padded: bool
+    """Whether spaces stand between delimiters and quotes."""
+
+    def standard(self, data: bytes) -> bytes:
+        """As Polars expects it. Doing this twice changes nothing more."""
+        delimiter, quote = (re.escape(mark.encode()) for mark in (self.delimiter, self.quote))
+        if self.backslashes:
+            data = re.sub(rb'(?<!\\)((?:\\\\)*)\\"', rb'\1""', data)
+        if self.padded:
+            data = re.sub(rb"(?m)(^|%b) +(%b)" % (delimiter, quote), rb"\1\2", data)
+            data = re.sub(rb"(%b) +(%b|\r?\n)" % (quote, delimiter), rb"\1\2", data)
+        return data
 
 
 @dataclass(frozen=True)
@@ -81,15 +102,15 @@ def line_start(stream: IO[bytes], file: InputFile, offset: int) -> int:
     return offset - 1 + len(rest)
 
 
-def records(chunks: Iterator[bytes], file: InputFile, quote: bytes, *, whole_file: bool) -> Iterator[bytes]:
+def records(chunks: Iterator[bytes], file: InputFile, dialect: Dialect, *, whole_file: bool) -> Iterator[bytes]:
     """Regroups `chunks` so that each piece ends at a line break outside quotes.
 
     A line break is outside quotes when the quotes before it are even in number. If that holds at the end of every
     range of a file, it holds at the start of every range too, so cutting the file at line breaks was sound.
     """
-    pending = b""
+    pending, quote = b"", dialect.quote.encode()
     for chunk in chunks:
-        data = pending + chunk
+        data = dialect.standard(pending + chunk)
         if data.find(b"\n", 0, limits.LINE_BYTES) < 0 and len(data) > limits.LINE_BYTES:
             raise line_too_long(file)
         end = data.rfind(b"\n") + 1

@@ -9,6 +9,7 @@ _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
 _PLAIN_DAYS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y"),
     *("%d %B %Y", "%d-%B-%Y", "%d-%B-%y", "%B %d, %Y", "%B %d %Y", "%A, %B %d, %Y", "%A, %d %B %Y"),
+    *("%d %B %y", "%d/%B/%Y", "%Y-%B-%d", "%B-%d-%Y", "%Y年%m月%d日"),
 )
 _DAY_FIRST = ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y", "%d-%m-%y")
 
@@ -17,15 +18,21 @@ def _with_clocks(days: Iterable[str]) -> tuple[str, ...]:
     return tuple(f"{day} {clock}".strip() for day, clock in product(days, ("", *_CLOCKS)))
 
 
-UNAMBIGUOUS = (*_with_clocks(_PLAIN_DAYS), "%Y-%m", "%B %Y")
+UNAMBIGUOUS = (*_with_clocks(_PLAIN_DAYS), "%Y-%m", "%B %Y", "%a %b %e %H:%M:%S %Y")
 DAY_FIRST = _with_clocks(_DAY_FIRST)
 MONTH_FIRST = _with_clocks(day.replace("%d", "%_").replace("%m", "%d").replace("%_", "%m") for day in _DAY_FIRST)
 
-LOOKS_LIKE_A_DATE = r"^\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}($|[ T_]\d)|^\d{4}[-/]\d\d[-/]\d|^\d{8}[ T]\d\d"
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
+LOOKS_LIKE_A_DATE = (
+    r"(?i)^\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}($|,?[ T_]\d)|^\d{4}[-/]\d\d[-/]\d|^\d{8}[ T]\d\d|^[0-3]\d/[0-3]\d$"
+    rf"|^(\w+,? )?(\d\d?[-/ ]{_MONTH}\b|{_MONTH}[-/ ]+\d\d?\b)"
+)
 
 
 def without_zone(text: pl.Series) -> pl.Series:
-    return text.str.replace(r"(\d)T(\d)", "$1 $2").str.replace(r"(:\d\d(\.\d+)?) ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$", "$1")
+    return text.str.replace(r"(\d)(?:T|, )(\d\d?:)", "$1 $2").str.replace(
+        r"(:\d\d(\.\d+)?) ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$", "$1"
+    )
 
 
 def in_format(text: pl.Series, pattern: str) -> pl.Series:

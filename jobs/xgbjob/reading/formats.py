@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from xgbjob import limits
 from xgbjob.reading import parquet
 from xgbjob.reading.csv_dialect import CsvOpener
 from xgbjob.reading.names import Spellings
 from xgbjob.reading.sources import Catalog
 from xgbjob.reading.synthetic import SyntheticTable
-from xgbjob.reading.table import Table
+from xgbjob.reading.table import Table, check_width
 from xgbjob.storage.files import InputFile
 from xgbjob_api.data import Csv
 from xgbjob_api.faults import invalid_data
@@ -17,6 +16,7 @@ from xgbjob_api.locations import parts
 from xgbjob_api.recipes import recipe_named
 
 _REQUESTS_AT_ONCE = 32
+_OTHER_PACKAGES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"BZh9", b"\xfd7zX", b"\x28\xb5\x2f\xfd")
 
 
 def open_catalog(files: Sequence[InputFile], recipe_name: str | None, csv: Csv, expected: Iterable[str]) -> Catalog:
@@ -33,11 +33,10 @@ def _open_tables(files: Sequence[InputFile], csv: CsvOpener) -> list[Table]:
             return SyntheticTable.open(file.location)
         with file.open() as stream:
             magic = stream.read(4)
-        if magic == b"PK\x03\x04":
-            raise invalid_data(f"{file} is a spreadsheet or a zip archive; save it as CSV or Parquet")
+        if magic.startswith(_OTHER_PACKAGES):
+            raise invalid_data(f"{file} is a spreadsheet or an archive; save it as CSV, gzipped CSV or Parquet")
         table = parquet.ParquetTable.open(file) if magic == parquet.MAGIC else csv.open(file, magic)
-        if len(table.names) > limits.COLUMNS:
-            raise invalid_data(f"{file} has {len(table.names):,} columns; the limit is {limits.COLUMNS:,}")
+        check_width(file, len(table.names))
         return table
 
     # The first file goes alone, so that the others can reuse its dialect. Threads only help with a store's latency.

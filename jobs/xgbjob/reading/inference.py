@@ -1,17 +1,16 @@
-"""Learns from samples what kind each column is, and how each file spells numbers and dates."""
+"""Learns from samples what kind each column is, and gathers evidence of how its values are spelt."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
 
 from xgbjob.reading import dates
 from xgbjob.reading.numbers import parse_numbers
-from xgbjob.reading.values import Habits, finite, native_kind, present, tidy
+from xgbjob.reading.values import finite, native_kind, present, tidy
 from xgbjob_api.data import Csv
-from xgbjob_api.faults import invalid_data
 from xgbjob_api.result import ColumnKind
 
 _MANY_AMOUNTS = 20
@@ -26,10 +25,12 @@ class Evidence:
     both: int = 0
     example: str = ""
     """Names a value that reads differently in the two ways."""
+    only_points: str = ""
+    """Names a value like 1.234 in a column that has no other evidence."""
 
     def __add__(self, other: "Evidence") -> "Evidence":
         counts = self.first + other.first, self.second + other.second, self.both + other.both
-        return Evidence(*counts, self.example or other.example)
+        return Evidence(*counts, self.example or other.example, self.only_points or other.only_points)
 
     @classmethod
     def of(cls, name: str, text: pl.Series, first: pl.Series, second: pl.Series) -> "Evidence":
@@ -82,7 +83,7 @@ class ColumnSample:
             return []
         text = self._text.gather_every(self._text.len() // 200 + 1)
         text = pl.concat([text, dates.without_zone(text)])
-        known = [*_given(self.options), *dates.UNAMBIGUOUS, *dates.DAY_FIRST, *dates.MONTH_FIRST]
+        known = [*given_formats(self.options), *dates.UNAMBIGUOUS, *dates.DAY_FIRST, *dates.MONTH_FIRST]
         fits = Counter({pattern: dates.in_format(text, pattern).count() for pattern in known})
         return [pattern for pattern, count in fits.most_common() if count]
 
@@ -93,7 +94,7 @@ class ColumnSample:
             return native_kind(self.raw.dtype)
         if self.raw.null_count() == self.raw.len():
             return None
-        given = _given(self.options)
+        given = given_formats(self.options)
         if given and self._is_mostly(dates.parse_dates(self._text, given).is_not_null()):
             return "datetime"
         if finite(self.raw.cast(pl.Float64, strict=False)).count() > 0.9 * self.raw.count():
@@ -124,7 +125,16 @@ class ColumnSample:
         if self.raw.str.contains(",", literal=True).any():
             return Evidence.of(self.name, self._text, *self._numbers)
         # With no comma, only a point that cannot separate thousands says anything.
-        return Evidence(int(self.raw.unique().str.contains(r"(^|\D)0?\.\d|\d{4}\.\d|\.(\d\d?|\d{4,})(\D|$)").sum()))
+        pointed = self.raw.filter(self.raw.str.contains(".", literal=True)).unique().sort()
+        sure = int(pointed.str.contains(r"(^|\D)0?\.\d|\d{4}\.\d|\.(\d\d?|\d{4,})(\D|$)").sum())
+        return Evidence(
+            sure, only_points=f"{pointed[0]!r} in column {self.name!r}" if pointed.len() and not sure else ""
+        )
+
+    @cached_property
+    def has_long_integers(self) -> bool:
+        """Whether a float would merge some of its values."""
+        return bool((self.raw.cast(pl.Float64, strict=False).abs() >= 2**53).any())
 
     @cached_property
     def order_evidence(self) -> Evidence:
@@ -142,7 +152,7 @@ class ColumnSample:
         )
 
 
-def _given(options: Csv) -> list[str]:
+def given_formats(options: Csv) -> list[str]:
     return [options.date_format] if options.date_format else []
 
 
@@ -153,58 +163,3 @@ def kind_of(samples: Iterable[ColumnSample]) -> ColumnKind:
         # Codes such as 7 and 7B are text. A file of real numbers that are mostly unreadable is not.
         return "text" if votes["text"] > votes["number"] else "number"
     return votes.most_common(1)[0][0] if votes else "number"
-
-
-@dataclass(frozen=True)
-class Observed:
-    """What the number and date columns of one or more files show."""
-
-    decimal: Evidence = field(default_factory=Evidence)
-    order: Evidence = field(default_factory=Evidence)
-    date_formats: tuple[str, ...] = ()
-
-    @classmethod
-    def of(cls, samples: Sequence[tuple[ColumnSample, ColumnKind]]) -> "Observed":
-        dated = [sample for sample, kind in samples if kind == "datetime"]
-        return cls(
-            sum((sample.decimal_evidence for sample, kind in samples if kind == "number"), Evidence()),
-            sum((sample.order_evidence for sample in dated), Evidence()),
-            tuple(pattern for sample in dated for pattern in sample.date_formats),
-        )
-
-    def __add__(self, other: "Observed") -> "Observed":
-        formats = tuple(dict.fromkeys(self.date_formats + other.date_formats))
-        return Observed(self.decimal + other.decimal, self.order + other.order, formats)
-
-    def habits(self, family: "Observed", options: Csv, file: object) -> Habits:
-        """This file's own evidence counts first, then that of the files like it."""
-        comma = options.decimal == "," if options.decimal else _settled(self.decimal, family.decimal)
-        if comma is None and self.decimal.both:
-            raise invalid_data(
-                f"{file}: the comma of {self.decimal.example} could be a decimal mark or a thousands separator;"
-                ' set data.csv.decimal to "," or "."'
-            )
-        order: Sequence[str] = ()
-        if options.date_format:
-            day, month = options.date_format.find("%d"), options.date_format.find("%m")
-            if min(day, month) >= 0 and not options.date_format.startswith("%Y"):
-                order = dates.DAY_FIRST if day < month else dates.MONTH_FIRST
-        elif (month_first := _settled(self.order, family.order)) is not None:
-            order = dates.MONTH_FIRST if month_first else dates.DAY_FIRST
-        elif self.order.example:
-            raise invalid_data(
-                f"{file}: the date {self.order.example} could have the day or the month first;"
-                ' set data.csv.dateFormat, for example to "%d/%m/%Y" or "%m/%d/%Y"'
-            )
-        allowed = [*_given(options), *dates.UNAMBIGUOUS, *order]
-        seen = [pattern for pattern in self.date_formats + family.date_formats if pattern in allowed]
-        return Habits(
-            tuple(options.null_values), bool(comma), tuple(dict.fromkeys([*_given(options), *seen, *allowed]))
-        )
-
-
-def _settled(own: Evidence, family: Evidence) -> bool | None:
-    if own.verdict is not None:
-        return own.verdict
-    # Files of one family that disagree with each other settle nothing.
-    return None if family.first and family.second else family.verdict

@@ -26,6 +26,19 @@ def _opened(file: InputFile) -> Iterator[pq.ParquetFile]:
         raise invalid_data(f"{file} is not a whole Parquet file: {str(error).splitlines()[0]}") from None
 
 
+def _series(array: pa.Array) -> pl.Series:
+    """Converts the few Arrow types that Polars does not take."""
+    if isinstance(array.type, pa.BaseExtensionType):
+        array = array.storage
+    if pa.types.is_decimal256(array.type):
+        array = array.cast(pa.float64())
+    elif pa.types.is_timestamp(array.type) and (array.type.tz or "").startswith(("+", "-")):
+        from pyarrow.compute import local_timestamp
+
+        array = local_timestamp(array)
+    return pl.Series(array)
+
+
 @dataclass(frozen=True)
 class ParquetTable(Table):
     types: tuple[str, ...]
@@ -62,7 +75,7 @@ class ParquetTable(Table):
                 wanted = batch.slice(max(0, first - row), max(0, last - max(row, first)))
                 row += batch.num_rows
                 if wanted.num_rows:
-                    columns = {at: pl.Series(wanted.column(self.names[at])) for at in positions}
+                    columns = {at: _series(wanted.column(self.names[at])) for at in positions}
                     yield Block(columns, wanted.num_rows, wanted.num_rows * self.file.size // rows)
                 if row >= last:
                     return

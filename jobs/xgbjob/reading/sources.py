@@ -7,13 +7,14 @@ from functools import cached_property
 
 import polars as pl
 
-from xgbjob.reading.inference import ColumnSample, Observed, kind_of
+from xgbjob.reading.habits import Observed
+from xgbjob.reading.inference import ColumnSample, kind_of
 from xgbjob.reading.names import Spellings
 from xgbjob.reading.table import Block, Table
 from xgbjob.reading.values import Habits, typed
 from xgbjob_api.data import Csv
 from xgbjob_api.faults import invalid_data, suggest
-from xgbjob_api.result import ColumnKind
+from xgbjob_api.result import ColumnKind, Signature
 
 Columns = dict[str, pl.Series]
 """Not a DataFrame, whose column names can be patterns."""
@@ -123,7 +124,10 @@ class Catalog:
         self._sample(wanted)
         return {name: kind_of(self._samples[index][name] for index in self._sampled) for name in wanted}
 
-    def sources(self, kinds: Mapping[str, ColumnKind]) -> list[Source]:
+    def has_long_integers(self, name: str) -> bool:
+        return any(self._samples[index][name].has_long_integers for index in self._sampled)
+
+    def sources(self, kinds: Mapping[str, ColumnKind], trained: Signature | None = None) -> list[Source]:
         """A source of these columns for each table, in the tables' order."""
         self._sample(list(kinds))
         observed = {
@@ -138,8 +142,8 @@ class Catalog:
             for index in members:
                 table = self.tables[index]
                 if index in observed:
-                    habits = observed[index].habits(family, self._options, table.file)
+                    habits = observed[index].habits(family, self._options, table, trained)
                 else:
-                    habits = usual = usual or family.habits(family, self._options, table.file)
+                    habits = usual = usual or family.habits(family, self._options, table, trained)
                 sources[index] = Source(table, places, habits)
         return [sources[index] for index in range(len(self.tables))]

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from xgbjob import limits
 from xgbjob.storage.files import InputFile
+from xgbjob_api.faults import invalid_data
 
 BLOCK_BYTES = 16 * 2**20
 
@@ -24,6 +26,13 @@ class Block:
     """True for the rows whose fields do not line up with the columns."""
     totals: pl.Series | None = None
     """True for a spreadsheet's rows of totals."""
+
+    @property
+    def first_malformed(self) -> str | None:
+        if self.malformed is None or not self.malformed.any():
+            return None
+        row = self.malformed.arg_true()[0]
+        return " ".join(str(column[row]) for column in self.columns.values())[:100]
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,10 @@ class Table(ABC):
     def sample(self, positions: Sequence[int]) -> Block:
         """A bounded number of rows, the same each time."""
 
+    @property
+    def is_comma_separated(self) -> bool:
+        return False
+
     def with_partition(self, block: Block) -> dict[int, pl.Series]:
         """The block's columns, and after the file's last position those of its folders."""
         values = enumerate((value for _, value in self.file.partition), start=len(self.names))
@@ -63,3 +76,8 @@ def joined(blocks: Sequence[Block], positions: Sequence[int]) -> Block:
     good = pl.concat(pl.repeat(True, b.height, eager=True) if b.malformed is None else ~b.malformed for b in blocks)
     columns = {position: pl.concat(block.columns[position] for block in blocks).filter(good) for position in positions}
     return Block(columns, int(good.sum()), 0)
+
+
+def check_width(file: InputFile, columns: int) -> None:
+    if columns > limits.COLUMNS:
+        raise invalid_data(f"{file} has {columns:,} columns; the limit is {limits.COLUMNS:,}")

@@ -21,6 +21,11 @@ class Habits:
     decimal_comma: bool = False
     date_formats: tuple[str, ...] = dates.UNAMBIGUOUS
 
+    @property
+    def month_first(self) -> bool | None:
+        orders = ((dates.MONTH_FIRST, True), (dates.DAY_FIRST, False))
+        return next((verdict for order, verdict in orders if order[0] in self.date_formats), None)
+
 
 def native_kind(dtype: pl.DataType) -> ColumnKind | None:
     """The kind of a column that its file has typed already. Plain strings have none: they may hold anything."""

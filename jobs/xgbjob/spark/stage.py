@@ -17,7 +17,8 @@ from xgbjob.plan import Plan
 from xgbjob.spark.channel import Address, Inbox
 from xgbjob.spark.session import Session
 from xgbjob.training.devices import open_device
-from xgbjob.training.worker import Trained, as_fault, work
+from xgbjob.training.errors import as_fault
+from xgbjob.training.worker import Trained, work
 from xgbjob_api.faults import Fault, Reason
 from xgbjob_api.result import Progress
 

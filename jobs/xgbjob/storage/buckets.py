@@ -92,6 +92,8 @@ def _fault(location: str, error: Exception) -> Fault:
     text = str(error)
     if isinstance(error, FileNotFoundError) or re.search("NoSuchBucket|ContainerNotFound", text):
         return invalid_data(f"{location} does not exist")
+    if re.search("Not a directory|Is a directory", text):
+        return invalid_spec(f"{location} cannot be used, since a file stands where a folder should, or the reverse")
     if isinstance(error, exceptions.PreconditionError):
         return Fault(Reason.STORAGE_ERROR, f"{location} changed while it was being read")
     # A response's body can quote the signed request, and a URL's query can be a token.

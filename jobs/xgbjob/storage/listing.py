@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
@@ -66,9 +66,9 @@ def _expand(location: str) -> Iterator[InputFile]:
         stamp = meta["last_modified"].isoformat()
         if isinstance(store, LocalStore):
             # The local tag holds the inode, which tells links apart from copies but may change between mounts.
-            yield InputFile(name, meta["size"], stamp, same_as=meta["e_tag"], partition=_partition(path))
+            yield InputFile(name, meta["size"], stamp, same_as=meta["e_tag"], partition=_partition(path, key))
         else:
-            yield InputFile(name, meta["size"], meta["e_tag"] or stamp, meta["e_tag"], partition=_partition(path))
+            yield InputFile(name, meta["size"], meta["e_tag"] or stamp, meta["e_tag"], partition=_partition(path, key))
 
 
 def _web_file(location: str, store: ObjectStore, key: str) -> InputFile:
@@ -135,8 +135,10 @@ def _glob(store: ObjectStore, folder: str, segments: list[str]) -> Iterator["Obj
         yield from _glob(store, child, rest) if rest else _walk(store, child)
 
 
-def _partition(path: str) -> tuple[tuple[str, str | None], ...]:
-    pairs = (re.fullmatch(r"([^=]+)=(.*)", folder) for folder in path.split("/")[:-1])
+def _partition(path: str, key: str) -> tuple[tuple[str, str | None], ...]:
+    """Only from the folders below the part of the location that is fixed."""
+    fixed = len(list(takewhile(lambda segment: segment and not _WILDCARD.search(segment), key.split("/"))))
+    pairs = (re.fullmatch(r"([^=]+)=(.*)", folder) for folder in path.split("/")[fixed:-1])
     return tuple({unquote(p[1]): None if p[2] == _HIVE_NULL else unquote(p[2]) for p in pairs if p}.items())
 
 

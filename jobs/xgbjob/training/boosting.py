@@ -13,6 +13,7 @@ from xgbjob.tasks.task import Array
 from xgbjob.training.devices import Processor
 from xgbjob.training.queries import query_sizes
 from xgbjob.training.rows import Rows
+from xgbjob_api.faults import invalid_spec, suggest
 from xgbjob_api.result import Signature
 
 Params = Mapping[str, Any]
@@ -88,8 +89,9 @@ class Trainer:
         settings = {"seed": self.seed, **params, **self.objective(params)}
         settings |= {"device": self.device.address, "nthread": self.threads, "tree_method": "hist"}
         settings.pop(ROUNDS, None)
-        if isinstance(constraints := settings.get("monotone_constraints"), list):
-            settings["monotone_constraints"] = tuple(constraints)
+        names = [feature.name for feature in self.signature.features]
+        for name in settings.keys() & {"monotone_constraints", "interaction_constraints"}:
+            settings[name] = _constraint(settings[name], names)
         return xgboost.Booster(settings, matrices)
 
     def objective(self, params: Params) -> dict[str, Any]:
@@ -102,3 +104,21 @@ class Trainer:
 def score(booster: xgboost.Booster, fold: Fold) -> float:
     """The task's score over all workers' rows. XGBoost caches predictions, so only new trees cost time."""
     return float(booster.eval_set([(fold.check, "check")]).rpartition(":")[2])
+
+
+def _constraint(value: Any, names: list[str]) -> str:
+    """In XGBoost's own notation, which has positions for names."""
+
+    def position(feature: int | str) -> int:
+        if isinstance(feature, str) and feature not in names:
+            raise invalid_spec(f"a constraint names {feature!r}, which is not a feature; {suggest(feature, names)}")
+        return names.index(feature) if isinstance(feature, str) else feature
+
+    if isinstance(value, dict):
+        signs = {position(name): sign for name, sign in value.items()}
+        value = [signs.get(at, 0) for at in range(len(names))]
+    if isinstance(value, str):
+        return value
+    if value and isinstance(value[0], list):
+        return str([list(map(position, group)) for group in value])
+    return f"({','.join(map(str, value))})" if value else ""

@@ -1,5 +1,6 @@
 """Gives all workers one vocabulary. With one of its own, each would train a part of a silently wrong model."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from xgbjob import limits
 from xgbjob.features.vocabulary import Categories, TooManyCategories, Vocabulary, in_order
+from xgbjob.reading.numbers import MISSING
 from xgbjob.tasks.task import Array
 from xgbjob.training import peers
 from xgbjob.training.rows import Rows
@@ -14,6 +16,7 @@ from xgbjob_api.faults import Fault, invalid_data, invalid_spec, listing, sugges
 from xgbjob_api.result import Feature
 
 _FEW = 50
+_NO_CLASS = set(MISSING) - {"none", "-"}
 
 
 def _used(vocabulary: Vocabulary, columns: Sequence[Array]) -> tuple[Categories, int]:
@@ -50,7 +53,7 @@ def agree_on_feature(
 
 
 def agree_on_classes(
-    label: str, positive: str | None, provisional: Vocabulary, train: list[Rows], evaluation: list[Rows]
+    label: str, positive: str | None, provisional: Vocabulary, train: list[Rows], evaluation: list[Rows], declared: bool
 ) -> Categories:
     """Recodes the labels, in the lists themselves."""
     classes, _ = _used(provisional, [rows.label for rows in train])
@@ -59,6 +62,11 @@ def agree_on_classes(
     if len(classes) < 2:
         raise invalid_data(f"every training row has the label {listing(classes)}; classification needs two or more")
     names = list(map(str, classes))
+    if not declared and (strays := _strays(names)):
+        raise invalid_data(
+            f"the label {label!r} has {listing(strays)} among its classes; list that in data.csv.nullValues to drop"
+            " such rows, or list the label in data.categorical to keep it"
+        )
     evaluated, _ = _used(provisional, [rows.label for rows in evaluation])
     if unseen := [name for name in evaluated if str(name) not in names]:
         raise invalid_data(
@@ -73,6 +81,12 @@ def agree_on_classes(
     for side in (train, evaluation):
         side[:] = [replace(rows, label=_recoded(rows.label, provisional, classes)) for rows in side]
     return classes
+
+
+def _strays(names: list[str]) -> list[str]:
+    """Classes that may mean no class: a usual word for a missing value, or a word among numbers."""
+    words = [name for name in names if not re.fullmatch(r"-?[\d.]+", name)]
+    return words if len(words) * 2 < len(names) else [name for name in words if name.lower() in _NO_CLASS]
 
 
 def _position(positive: str, names: list[str]) -> int:

@@ -11,7 +11,7 @@ from xgbjob.reading.csv_text import CutInsideQuotes
 from xgbjob.reading.splits import Split, share
 from xgbjob.reading.table import Block
 from xgbjob.tasks import task_named
-from xgbjob.training import categories, peers, queries
+from xgbjob.training import balancing, categories, peers, queries
 from xgbjob.training.rows import Chunks, Rows
 from xgbjob.training.sorting import Sorted, Sorter
 from xgbjob.training.tally import Tally
@@ -61,6 +61,8 @@ def load(plan: Plan, threads: int, advance: Advance) -> Shard:
         train, evaluation = [queries.make_whole(train)], [queries.make_whole(evaluation)]
         if plan.spec.data.split:
             queries.check_apart(train[0], evaluation[0])
+    elif balancing.is_needed(train, plan.spec):
+        train = balancing.dealt_out(train)
     return Shard(train, evaluation, signature, counts, tally.unreadable_values)
 
 
@@ -124,6 +126,9 @@ def _sorted_blocks(splits: list[tuple[Split, bool]], sorter: Sorter, threads: in
 def _count(read: _Read, tally: Tally, plan: Plan) -> result.Rows:
     counts = peers.gather((sum(map(len, read.train)), sum(map(len, read.evaluation))))
     train, evaluation = (sum(side) for side in zip(*counts, strict=True))
+    weights = [float(rows.weight.sum()) for rows in read.train if rows.weight is not None]
+    if train and plan.blueprint.weight and not sum(peers.gather(sum(weights))):
+        raise invalid_data(f"data.weight: {plan.blueprint.weight!r} is 0 in every training row")
     dropped = dict(sorted(tally.dropped.items()))
     if not (train and evaluation):
         why = ", ".join(f"{count:,} for {reason}" for reason, count in dropped.items())
@@ -145,6 +150,6 @@ def _agree(read: _Read, plan: Plan) -> result.Signature:
             features[position] = categories.agree_on_feature(feature, position, provisional, *sides, declared)
     classes = None
     if task_named(signature.task).has_classes:
-        positive = plan.spec.data.positive_label
-        classes = categories.agree_on_classes(signature.label, positive, read.sorter.classes, *sides)
+        positive, declared = plan.spec.data.positive_label, signature.label in plan.blueprint.declared_categorical
+        classes = categories.agree_on_classes(signature.label, positive, read.sorter.classes, *sides, declared)
     return signature.model_copy(update={"features": features, "classes": classes})

@@ -23,12 +23,18 @@ class Rows:
     """Where the row falls when folds are cut: a draw from 0 to 1, or its time."""
     baseline: Array | None = None
     """The current model's predictions."""
+    fair: Array | None = None
+    """False where the current model was trained on the row."""
 
     def __len__(self) -> int:
         return len(self.label)
 
     def __getitem__(self, index: Array | slice) -> "Rows":
         return _combined([self], lambda arrays: arrays[0][index])
+
+    def every(self, step: int, start: int) -> "Rows":
+        """A copy, which unlike a slice does not keep all the rows alive."""
+        return self[np.arange(start, len(self), step)]
 
     def where(self, chosen: Array) -> "Rows":
         return self if chosen.all() else self[np.flatnonzero(chosen)]

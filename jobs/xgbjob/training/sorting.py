@@ -10,9 +10,8 @@ from xgbjob.features.blueprint import check_field
 from xgbjob.features.formulas import empty_columns
 from xgbjob.features.hashing import FOLD_SALT, SPLIT_SALT, draws, row_hashes
 from xgbjob.features.matrix import matrix
-from xgbjob.features.scorer import Scorer
 from xgbjob.features.vocabulary import GrowingVocabulary
-from xgbjob.plan import Plan
+from xgbjob.plan import Plan, current_scorer
 from xgbjob.reading.sources import Columns, Source
 from xgbjob.reading.table import Block
 from xgbjob.tasks import task_named
@@ -37,7 +36,7 @@ class Sorter:
         self._signature = signature = plan.blueprint.signature
         self._task = task_named(signature.task)
         self._has_folds = plan.spec.tuning.strategy != "none" or plan.spec.early_stopping_rounds is not None
-        self._current = Scorer(*plan.current) if plan.current else None
+        self._current = current_scorer(plan.current, signature) if plan.current else None
         self.classes = GrowingVocabulary(signature.label, limits.CLASSES)
         self.vocabularies = {
             feature.name: GrowingVocabulary(feature.column, limits.CATEGORIES)
@@ -58,7 +57,7 @@ class Sorter:
     def _sort(self, read: Columns, twin: Columns, block: Block, tally: Tally, for_evaluation: bool) -> Sorted:
         blueprint = self._blueprint
         columns = blueprint.formulas.extended(read, blueprint.derived, block.height)
-        hashed = {n: columns[n] for n in blueprint.key} if blueprint.key else {n: read[n] for n in blueprint.values}
+        hashed = {name: (read if blueprint.hashed_as_read else columns)[name] for name in blueprint.hashed}
 
         keep = pl.repeat(True, block.height, eager=True)
         for reason, good in self._conditions(columns, block).items():
@@ -74,8 +73,10 @@ class Sorter:
         train = replace(rows, label=rows.label.astype(np.float32), order=order).where(~to_evaluation)
         evaluation = rows.where(to_evaluation)
         if self._current:
-            baseline = self._current.predict(_filtered(twin, pl.Series(to_evaluation)), len(evaluation))
-            evaluation = replace(evaluation, baseline=baseline)
+            theirs = _filtered(twin, pl.Series(to_evaluation)), len(evaluation)
+            evaluation = replace(
+                evaluation, baseline=self._current.predict(*theirs), fair=self._current.held_out(*theirs)
+            )
         return Sorted(train, evaluation, tally, block.size)
 
     def _place(

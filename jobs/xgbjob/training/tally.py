@@ -26,10 +26,9 @@ class Tally:
     def of(cls, file: str, block: Block, batch: Batch) -> "Tally":
         tally = cls()
         tally._seen[file, _WHOLE_ROW] = block.height
-        if block.malformed is not None and block.malformed.any():
+        if block.malformed is not None and (example := block.first_malformed):
             tally._lost[file, _WHOLE_ROW] = int(block.malformed.sum())
-            row = block.malformed.arg_true()[0]
-            tally._examples[file, _WHOLE_ROW] = [" ".join(str(column[row]) for column in block.columns.values())]
+            tally._examples[file, _WHOLE_ROW] = [example]
         for name, column in batch.columns.items():
             tally._seen[file, name] = column.count()
         for name, texts in batch.unreadable.items():

@@ -11,7 +11,7 @@ from xgbjob.training.boosting import ROUNDS, Fold, Params, Trainer, score
 from xgbjob.training.folds import Cut
 from xgbjob.training.loading import Advance
 from xgbjob_api.faults import invalid_spec
-from xgbjob_api.metrics import is_better
+from xgbjob_api.metrics import LOSSES, is_better
 from xgbjob_api.result import Trial
 
 
@@ -80,10 +80,8 @@ def search_grid(
 
 def winner(trials: Sequence[Trial], metric: str) -> Params:
     """The first of the best."""
-    best = Best(metric)
-    for index, candidate in enumerate(trials):
-        if candidate.score is not None and not candidate.pruned:
-            best.offer(index, candidate.score)
-    if math.isnan(best.score):
+    sign = 1 if metric in LOSSES else -1
+    scores = {at: sign * each.score for at, each in enumerate(trials) if each.score is not None and not each.pruned}
+    if not scores:
         raise invalid_spec(f"no trial of the tuning gave a number for {metric}; check params and tuning.grid")
-    return trials[best.rounds].params
+    return trials[min(scores, key=scores.__getitem__)].params

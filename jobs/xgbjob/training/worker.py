@@ -1,13 +1,11 @@
 """One worker's part of a run: read, tune, train, evaluate. One worker takes the same path as many."""
 
 import math
-import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import Any
 
 import xgboost
@@ -22,7 +20,7 @@ from xgbjob.training.loading import Advance, Shard, load
 from xgbjob.training.rows import Rows
 from xgbjob.training.tuning import Best, CrossValidation, search_grid, winner
 from xgbjob_api import result
-from xgbjob_api.faults import Fault, Reason, invalid_data, invalid_spec, suggest
+from xgbjob_api.faults import invalid_data
 from xgbjob_api.operation import Device
 from xgbjob_api.recipes import DEFAULT_TRIALS, recipe_named
 from xgbjob_api.result import Progress, Search, Signature, Stage
@@ -40,6 +38,8 @@ class Trained:
     search: Search | None
     evaluation: Evaluation
     baseline: Evaluation | None
+    compared_with: Evaluation | None
+    """The new model on the baseline's rows."""
     rows: result.Rows
     unreadable_values: dict[str, int]
     findings: findings.Findings
@@ -74,7 +74,6 @@ def work(plan: Plan, device: Processor, threads: int, on_progress: Callable[[Pro
     stage = _Stages(on_progress)
     with stage("load") as advance:
         shard = load(plan, threads, advance)
-    _check_constraints(plan, shard.signature)
     trainer = Trainer(shard.train, shard.signature, device, threads, plan.spec.seed)
 
     with ThreadPoolExecutor(1) as background:
@@ -91,7 +90,7 @@ def work(plan: Plan, device: Processor, threads: int, on_progress: Callable[[Pro
         scored = [(rows, trainer.predict(booster, rows)) for rows in shard.evaluation if len(rows)]
     with stage("evaluate"):
         evaluation = _evaluate(plan, scored)
-        baseline = _evaluate(plan, _baseline_scores(plan, shard)) if plan.current else None
+        baseline, compared_with = _compare(plan, shard, scored)
         found = findings.Findings(
             findings.summarise(described.result()),
             findings.sample(shard.train, shard.counts.train),
@@ -108,6 +107,7 @@ def work(plan: Plan, device: Processor, threads: int, on_progress: Callable[[Pro
         search,
         evaluation,
         baseline,
+        compared_with,
         shard.counts,
         shard.unreadable_values,
         found,
@@ -116,15 +116,6 @@ def work(plan: Plan, device: Processor, threads: int, on_progress: Callable[[Pro
         peers.count(),
         stage.seconds,
     )
-
-
-def _check_constraints(plan: Plan, signature: Signature) -> None:
-    names = [feature.name for feature in signature.features]
-    monotone, groups = (plan.spec.params.get(f"{kind}_constraints") for kind in ("monotone", "interaction"))
-    named = [*(monotone if isinstance(monotone, Mapping) else ()), *chain(*groups if isinstance(groups, list) else ())]
-    for name in named:
-        if name not in names:
-            raise invalid_spec(f"params: a constraint names {name!r}, which is not a feature; {suggest(name, names)}")
 
 
 def _tune(plan: Plan, trainer: Trainer, advance: Advance) -> Search:
@@ -169,10 +160,16 @@ def _evaluate(plan: Plan, scored: list[tuple[Rows, Array]]) -> Evaluation | None
     return evaluation
 
 
-def _baseline_scores(plan: Plan, shard: Shard) -> list[tuple[Rows, Array]]:
-    assert plan.current
+def _compare(plan: Plan, shard: Shard, scored: list[tuple[Rows, Array]]) -> tuple[Evaluation | None, Evaluation | None]:
+    """The current model and the new one, on the evaluation rows that neither was trained on."""
+    if not plan.current:
+        return None, None
     task, classes = task_named(plan.spec.task), (plan.current[0].classes, shard.signature.classes)
-    return [(r, task.translated(r.baseline, *classes)) for r in shard.evaluation if len(r) and r.baseline is not None]
+    new = [
+        (rows.where(rows.fair), ours[rows.fair]) for rows, ours in scored if rows.fair is not None and rows.fair.any()
+    ]
+    current = [(rows, task.translated(rows.baseline, *classes)) for rows, _ in new if rows.baseline is not None]
+    return _evaluate(plan, current), _evaluate(plan, new)
 
 
 def _means(plan: Plan, shard: Shard, scored: list[tuple[Rows, Array]]) -> dict[str, Any]:
@@ -182,20 +179,3 @@ def _means(plan: Plan, shard: Shard, scored: list[tuple[Rows, Array]]) -> dict[s
         for position, feature in enumerate(shard.signature.features)
         if feature.name in wanted and feature.categories is None and plan.spec.task == "regression"
     }
-
-
-def as_fault(error: Exception) -> Fault | None:
-    """The user's side of an error, if it has one."""
-    if isinstance(error, Fault):
-        return error
-    text = str(error)
-    if re.search(r"cudaErrorMemoryAllocation|Memory allocation error|Out of memory allocating", text):
-        return Fault(Reason.GPU_OUT_OF_MEMORY, "the GPU ran out of memory; raise executors.instances")
-    if not isinstance(error, xgboost.core.XGBoostError):
-        return None
-    cause = " ".join(re.sub(r"\[[\d:]+\] \S+:\d+: ", "", text.partition("Stack trace")[0]).split())[:300]
-    if re.search(r"/collective/|NCCL|[Ss]ocket", text.partition("Stack trace")[0]):
-        return Fault(Reason.EXECUTOR_LOST, f"a worker lost contact with the others: {cause}")
-    if re.search(r"\bcuda|CUDA", cause):
-        return Fault(Reason.ERROR, f"XGBoost failed on the GPU: {cause}")
-    return invalid_spec(f"XGBoost refused the parameters or the label: {cause}")

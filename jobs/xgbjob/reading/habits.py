@@ -1,0 +1,81 @@
+"""Settles, from the evidence of samples, how a file spells numbers and dates. What stays in doubt is refused."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from xgbjob.reading import dates
+from xgbjob.reading.inference import ColumnSample, Evidence, given_formats
+from xgbjob.reading.table import Table
+from xgbjob.reading.values import Habits
+from xgbjob_api.data import Csv
+from xgbjob_api.faults import invalid_data
+from xgbjob_api.result import ColumnKind, Signature
+
+
+@dataclass(frozen=True)
+class Observed:
+    """What the number and date columns of one or more files show."""
+
+    decimal: Evidence = field(default_factory=Evidence)
+    order: Evidence = field(default_factory=Evidence)
+    date_formats: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, samples: Sequence[tuple[ColumnSample, ColumnKind]]) -> "Observed":
+        dated = [sample for sample, kind in samples if kind == "datetime"]
+        return cls(
+            sum((sample.decimal_evidence for sample, kind in samples if kind == "number"), Evidence()),
+            sum((sample.order_evidence for sample in dated), Evidence()),
+            tuple(pattern for sample in dated for pattern in sample.date_formats),
+        )
+
+    def __add__(self, other: "Observed") -> "Observed":
+        formats = tuple(dict.fromkeys(self.date_formats + other.date_formats))
+        return Observed(self.decimal + other.decimal, self.order + other.order, formats)
+
+    def habits(self, family: "Observed", options: Csv, table: Table, trained: Signature | None) -> Habits:
+        """This file's own evidence counts first, then that of the files like it, then that of a model's training."""
+        allowed = [*given_formats(options), *dates.UNAMBIGUOUS, *self._date_order(family, options, table, trained)]
+        seen = [pattern for pattern in self.date_formats + family.date_formats if pattern in allowed]
+        return Habits(
+            tuple(options.null_values),
+            self._has_decimal_commas(family, options, table, trained),
+            tuple(dict.fromkeys([*given_formats(options), *seen, *allowed])),
+        )
+
+    def _has_decimal_commas(self, family: "Observed", options: Csv, table: Table, trained: Signature | None) -> bool:
+        if options.decimal:
+            return options.decimal == ","
+        comma = _settled(self.decimal, family.decimal)
+        doubt = self.decimal.example if comma is None else ""
+        if (comma and table.is_comma_separated) or (comma is None and trained and trained.decimal_comma):
+            doubt = doubt or self.decimal.only_points
+        if doubt:
+            raise invalid_data(
+                f"{table.file}: {doubt} could have a decimal mark or a thousands separator;"
+                ' set data.csv.decimal to "," or "."'
+            )
+        return bool(comma)
+
+    def _date_order(self, family: "Observed", options: Csv, table: Table, trained: Signature | None) -> Sequence[str]:
+        month_first = _settled(self.order, family.order)
+        if given := options.date_format:
+            month_first = given.lstrip("%-").startswith("m") if re.match(r"%-?[dm].%-?[dm]", given) else None
+        elif month_first is None and trained:
+            month_first = trained.month_first
+        if month_first is not None:
+            return dates.MONTH_FIRST if month_first else dates.DAY_FIRST
+        if self.order.example and not given:
+            raise invalid_data(
+                f"{table.file}: the date {self.order.example} could have the day or the month first;"
+                ' set data.csv.dateFormat, for example to "%d/%m/%Y" or "%m/%d/%Y"'
+            )
+        return ()
+
+
+def _settled(own: Evidence, family: Evidence) -> bool | None:
+    if own.verdict is not None:
+        return own.verdict
+    # Files of one family that disagree with each other settle nothing.
+    return None if family.first and family.second else family.verdict

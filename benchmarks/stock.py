@@ -48,4 +48,4 @@ else:
 rmse = evaluator.evaluate(model.transform(read(work["evaluation"])))
 model.write().save(arguments.output)
 spark.stop()
-print(rmse)
+print("RMSE", rmse)

@@ -16,10 +16,10 @@ GENERATED = ROOT / ".tools/bench"
 
 def sample(recipe: str, rows: int, form: str = "csv", seed: int = 0) -> Path:
     """Synthetic data, written once."""
-    folder = GENERATED / f"{rows}-{seed}"
-    path = folder / f"synthetic-{recipe}.{form}"
+    path = GENERATED / f"{recipe}-{rows}-{seed}.{form}"
     if not path.exists():
-        measure([XGBJOB, "sample", recipe, "--rows", rows, "--output", folder, "--format", form, "--seed", seed])
+        measure([XGBJOB, "sample", recipe, "--rows", rows, "--output", GENERATED, "--format", form, "--seed", seed])
+        (GENERATED / f"synthetic-{recipe}.{form}").rename(path)
     return path
 
 

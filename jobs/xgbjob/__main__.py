@@ -1,5 +1,3 @@
-import sys
-
 from xgbjob.cli import console
 
-sys.exit(console())
+console()

@@ -2,9 +2,11 @@
 
 import argparse
 import importlib
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import NoReturn
 
 from xgbjob import startup
 from xgbjob_api.faults import Fault
@@ -60,10 +62,13 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def console() -> int:
+def console() -> NoReturn:
     """The entry point of the command's own process."""
     startup.prepare()
-    return main()
+    status = main()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)  # All is written, and unloading the libraries would take another quarter of a second.
 
 
 def main(command_line: list[str] | None = None) -> int:

@@ -12,3 +12,5 @@ def prepare() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and little garbage.
     gc.set_threshold(100_000)
+    # One thread makes hundreds of calls to the JVM while another imports, and each call has to win the GIL back.
+    sys.setswitchinterval(0.0002)

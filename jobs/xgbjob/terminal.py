@@ -1,11 +1,8 @@
 """Progress bars and the result table."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-
-from rich import progress as bars
-from rich.console import Console
-from rich.text import Text
 
 from xgbjob import logs
 from xgbjob_api.result import Progress, Result
@@ -14,10 +11,13 @@ from xgbjob_api.result import Progress, Result
 @contextmanager
 def showing_progress() -> Iterator[Callable[[Progress], None]]:
     """Bars on a terminal, and log lines elsewhere. Both go to standard error."""
-    console = Console(stderr=True)
-    if not console.is_terminal:
+    if not sys.stderr.isatty():
         yield logs.ProgressLines()
         return
+    from rich import progress as bars
+    from rich.console import Console
+
+    console = Console(stderr=True)
     columns = bars.TextColumn("{task.description:<9}"), bars.BarColumn(), bars.TaskProgressColumn()
     with bars.Progress(*columns, bars.TimeElapsedColumn(), console=console, transient=True) as display:
         tasks: dict[str, bars.TaskID] = {}
@@ -48,7 +48,4 @@ def print_result(result: Result) -> None:
         "Model": result.model_uri,
         "Report": result.report_uri,
     }
-    console = Console(soft_wrap=True)
-    for name, value in lines.items():
-        if value:
-            console.print(Text.assemble((f"{name:<11}", "bold"), value))
+    print("\n".join(f"{name:<11}{value}" for name, value in lines.items() if value))

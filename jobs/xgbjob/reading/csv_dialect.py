@@ -11,8 +11,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, islice, takewhile
 
-from clevercsv import Detector
-
 from xgbjob import limits
 from xgbjob.reading.csv_table import CsvTable
 from xgbjob.reading.csv_text import GZIP_MAGIC, Dialect, Packaging, line_too_long, wrong_encoding
@@ -110,6 +108,8 @@ class CsvOpener:
         )
 
     def _dialect(self, lines: list[str]) -> Dialect:
+        from clevercsv import Detector  # Slow to import, and workers never sniff.
+
         options = self._options
         text = "".join(lines)[:_SNIFFED_CHARACTERS]
         text = text.rpartition("\n")[0] or text

@@ -50,8 +50,9 @@ images: ## Build the images with docker, podman or buildah
 pins: $(UV) ## Resolve images/*.txt again from pyproject.toml
 	$(PYTHON) scripts/pin_images.py $(UV)
 
-generate: .venv/.installed ## Write the files that come from the contract, such as the CRD
+generate: .venv/.installed-dev ## Write the generated files, such as the CRD and the dashboards
 	$(BIN)/python -m xgbjob_api.generate
+	$(BIN)/python scripts/build_dashboards.py
 
 java: .venv/.installed
 	@scripts/ensure-java

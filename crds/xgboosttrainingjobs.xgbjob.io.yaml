@@ -38,6 +38,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Next-Run
+      type: string
+      jsonPath: .status.schedule.nextRunAt
+      priority: 1
     - name: Reason
       type: string
       jsonPath: .status.reason
@@ -497,6 +501,22 @@ spec:
                 - message: give threshold, maxRegressionPercent or both
                   rule: has(self.threshold) || has(self.maxRegressionPercent)
                 description: 'A gate: a model that fails it is kept with its report, but does not become the latest.'
+              retrain:
+                properties:
+                  schedule:
+                    maxLength: 256
+                    type: string
+                    description: 'When to look for new data: five cron fields, such as "0 3 * * *", or @hourly, @daily, @weekly, @monthly or @yearly. A run that finds the same input files trains nothing.'
+                  timeZone:
+                    description: The schedule's time zone, such as America/New_York.
+                    maxLength: 64
+                    type: string
+                  token:
+                    description: Any text. Change it to train again now, even on the same files.
+                    maxLength: 256
+                    type: string
+                type: object
+                description: When to train again though no other field has changed.
             required:
             - data
             - output
@@ -594,6 +614,7 @@ spec:
                     enum:
                     - Created
                     - SpecChanged
+                    - Scheduled
                     type: string
                   trainingHash:
                     description: The hash of the spec's training fields.
@@ -866,6 +887,111 @@ spec:
                 - accepted
                 - finishedAt
                 type: object
+              lastSuccess:
+                properties:
+                  finishedAt:
+                    description: When the run ended.
+                    format: date-time
+                    type: string
+                  trainingHash:
+                    type: string
+                    description: The hash of the spec that the result is known to be of; none for a pinned result.
+                  image:
+                    type: string
+                    description: The image of its driver, with which `xgbjob get` reads the result.
+                  imagePullSecrets:
+                    description: The Secrets with which that image was pulled.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - finishedAt
+                type: object
+                description: The last run that gave that result, or found it still up to date.
+              schedule:
+                properties:
+                  cron:
+                    description: The retrain.schedule that nextRunAt follows from.
+                    type: string
+                  timeZone:
+                    description: Its time zone.
+                    type: string
+                  nextRunAt:
+                    description: When it fires next. A time that has passed waits for the current run to end, or for suspend to be unset.
+                    format: date-time
+                    type: string
+                required:
+                - cron
+                - timeZone
+                - nextRunAt
+                type: object
+                description: The next scheduled run. There is none while output.pin is set.
+              history:
+                description: The last ten finished runs, the newest first.
+                items:
+                  properties:
+                    id:
+                      description: The run's id, as output.pin takes it.
+                      type: string
+                    trigger:
+                      description: What started the run.
+                      enum:
+                      - Created
+                      - SpecChanged
+                      - Scheduled
+                      type: string
+                    phase:
+                      description: How it ended.
+                      enum:
+                      - Pending
+                      - Running
+                      - Succeeded
+                      - Failed
+                      - Suspended
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    createdAt:
+                      description: When the run was decided on.
+                      format: date-time
+                      type: string
+                    finishedAt:
+                      description: When it ended.
+                      format: date-time
+                      type: string
+                    metrics:
+                      additionalProperties:
+                        type: number
+                      type: object
+                      description: The metrics of the model that it trained, accepted or not.
+                  required:
+                  - id
+                  - trigger
+                  - phase
+                  - reason
+                  - createdAt
+                  - finishedAt
+                  type: object
+                type: array
+              gpuUse:
+                properties:
+                  seconds:
+                    description: GPU seconds over all the job's runs, up to since.
+                    type: integer
+                  held:
+                    description: How many GPUs its executors hold now.
+                    type: integer
+                  since:
+                    description: When that number last changed.
+                    format: date-time
+                    type: string
+                required:
+                - seconds
+                - held
+                - since
+                type: object
+                description: The GPU time that the job has used.
             type: object
             description: What the operator has seen of the job.
             default:

@@ -1,4 +1,5 @@
 # Trains on twelve months of raw TLC trips in a bucket, and evaluates on the month after them, the newest.
+# Each night it looks for a new month. If there is none, it ends as Unchanged and asks for no GPU.
 # The Secret holds AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_REGION, and AWS_ENDPOINT_URL if it is not AWS.
 apiVersion: xgbjob.io/v1alpha1
 kind: XGBoostTrainingJob
@@ -13,5 +14,6 @@ spec:
   envFrom:
     - secretRef: {name: taxi-bucket}
   accept: {maxRegressionPercent: 2}
+  retrain: {schedule: "0 3 * * *", timeZone: America/New_York}
   output:
     uri: s3://taxi/models/yellow-fares

@@ -8,7 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PYTHON = "3.11"
-CONTRACT = {"pydantic"}
+CONTRACT = {"cronsim", "pydantic", "tzdata"}
 OPERATOR_ONLY = {"kopf", "kubernetes", "prometheus-client"}
 # CuPy's wheel brings no CUDA libraries. These two let it copy arrays and compile its element-wise kernels; its `ctk`
 # extra would add gigabytes of linear algebra that XGBoost never calls.

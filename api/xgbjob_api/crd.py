@@ -16,6 +16,7 @@ _COLUMNS = [
     {"name": "Train-Seconds", "type": "number", "jsonPath": ".status.result.timings.train"},
     {"name": "Model", "type": "string", "jsonPath": ".status.result.modelUri"},
     {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+    {"name": "Next-Run", "type": "string", "jsonPath": ".status.schedule.nextRunAt", "priority": 1},
     {"name": "Reason", "type": "string", "jsonPath": ".status.reason", "priority": 1},
     {"name": "Message", "type": "string", "jsonPath": ".status.message", "priority": 1},
 ]

@@ -1,12 +1,14 @@
 """Writes the files that follow from the models. Run it from the project's root, through `make generate`."""
 
 import io
+import json
 from collections.abc import Iterator
 from pathlib import Path
 
 from ruamel.yaml import YAML
 
 from xgbjob_api import crd
+from xgbjob_api.editor_schema import manifest_schema
 from xgbjob_api.spec import GROUP, PLURAL, JobSpec
 
 _NOTICE = "Written by `make generate` from the models in api/. Do not edit."
@@ -61,6 +63,7 @@ def generated_files() -> dict[Path, str]:
     return {
         Path(f"crds/{PLURAL}.{GROUP}.yaml"): definition,
         Path("charts/xgbjob/files/crd.yaml"): definition,
+        Path("schemas/xgboosttrainingjob.json"): json.dumps({"$comment": _NOTICE} | manifest_schema(), indent=2) + "\n",
         Path("docs/manifest.md"): _reference(),
     }
 

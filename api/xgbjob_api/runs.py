@@ -25,7 +25,7 @@ def training_fields(spec: JobSpec) -> dict[str, object]:
 
 def training_hash(spec: JobSpec) -> str:
     covered = training_fields(spec) | {"output.uri": spec.output.uri}
-    if token := spec.as_written().get("retrain", {}).get("token"):
+    if token := spec.retrain.token:
         covered["retrain.token"] = token
     return f"{_HASH_VERSION}-{digest(covered)[:16]}"
 

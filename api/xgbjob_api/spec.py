@@ -12,6 +12,7 @@ from xgbjob_api.locations import OutputLocation
 from xgbjob_api.metrics import METRICS, Metric, TaskName
 from xgbjob_api.operation import Operation
 from xgbjob_api.params import OBJECTIVES, Grid, Params
+from xgbjob_api.retrain import Retrain
 
 GROUP = "xgbjob.io"
 VERSION = "v1alpha1"
@@ -104,6 +105,8 @@ class JobSpec(Operation):
     """Where models are published."""
     accept: Accept | None = None
     """A gate: a model that fails it is kept with its report, but does not become the latest."""
+    retrain: Retrain = Field(default_factory=Retrain)
+    """When to train again though no other field has changed."""
 
     @model_validator(mode="after")
     def _fields_agree(self) -> Self:

@@ -8,8 +8,10 @@ from xgbjob_api.base import Record
 from xgbjob_api.result import Progress, Summary
 
 Phase = Literal["Pending", "Running", "Succeeded", "Failed", "Suspended"]
-Trigger = Literal["Created", "SpecChanged"]
+Trigger = Literal["Created", "SpecChanged", "Scheduled"]
 ConditionType = Literal["Ready", "Complete", "Reconciling", "Stalled", "Failed", "Suspended"]
+
+HISTORY_LENGTH = 10
 
 
 class Cause(Record):
@@ -99,6 +101,52 @@ class Run(Cause):
         return self.attempt > 0 and self.attempt_ended_at is None
 
 
+class PastRun(Record):
+    id: str
+    """The run's id, as output.pin takes it."""
+    trigger: Trigger
+    """What started the run."""
+    phase: Phase
+    """How it ended."""
+    reason: str
+    """Why, in one word."""
+    created_at: AwareDatetime
+    """When the run was decided on."""
+    finished_at: AwareDatetime
+    """When it ended."""
+    metrics: dict[str, float] | None = None
+    """The metrics of the model that it trained, accepted or not."""
+
+
+class Success(Record):
+    finished_at: AwareDatetime
+    """When the run ended."""
+    training_hash: str | None = None
+    """The hash of the spec that the result is known to be of; none for a pinned result."""
+    image: str | None = None
+    """The image of its driver, with which `xgbjob get` reads the result."""
+    image_pull_secrets: list[str] = []
+    """The Secrets with which that image was pulled."""
+
+
+class Schedule(Record):
+    cron: str
+    """The retrain.schedule that nextRunAt follows from."""
+    time_zone: str
+    """Its time zone."""
+    next_run_at: AwareDatetime
+    """When it fires next. A time that has passed waits for the current run to end, or for suspend to be unset."""
+
+
+class GpuUse(Record):
+    seconds: int
+    """GPU seconds over all the job's runs, up to since."""
+    held: int
+    """How many GPUs its executors hold now."""
+    since: AwareDatetime
+    """When that number last changed."""
+
+
 class JobStatus(Record):
     observed_generation: int = -1
     """The generation of the spec that this status describes."""
@@ -116,3 +164,11 @@ class JobStatus(Record):
     """The latest run."""
     result: Summary | None = None
     """The newest accepted run. It is kept while a later one runs or fails."""
+    last_success: Success | None = None
+    """The last run that gave that result, or found it still up to date."""
+    schedule: Schedule | None = None
+    """The next scheduled run. There is none while output.pin is set."""
+    history: list[PastRun] = []
+    """The last ten finished runs, the newest first."""
+    gpu_use: GpuUse | None = None
+    """The GPU time that the job has used."""

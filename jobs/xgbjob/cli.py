@@ -53,6 +53,11 @@ def _parser() -> argparse.ArgumentParser:
         "--csv", action="append", default=[], metavar="FIELD=VALUE", help="a field of data.csv, such as encoding=cp1252"
     )
 
+    get = command("get", "copy a cluster job's model and report to this machine, through kubectl")
+    get.add_argument("name", metavar="NAME", help="an XGBoostTrainingJob")
+    get.add_argument("-n", "--namespace", help="the job's, if not that of kubectl's context")
+    get.add_argument("--output", type=Path, required=True, metavar="DIR", help="a folder that `xgbjob predict` opens")
+
     sample = command("sample", "write synthetic data in a recipe's layout")
     sample.add_argument("recipe", choices=["fare", "rental"])
     sample.add_argument("--rows", type=_at_least(1), required=True, metavar="N")

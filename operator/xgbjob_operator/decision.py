@@ -7,10 +7,10 @@ from xgbjob_api.faults import Reason
 from xgbjob_api.result import Summary
 from xgbjob_api.runs import training_hash
 from xgbjob_api.spec import JobSpec
-from xgbjob_api.status import Cause, JobStatus, Phase, Run
-from xgbjob_operator import cleanup, diagnosis
+from xgbjob_api.status import Cause, JobStatus, Phase, Run, Trigger
+from xgbjob_operator import cleanup, diagnosis, ledger, schedule
 from xgbjob_operator.actions import Action, CreateDriver, RemoveNetworkPolicy, TryExecutor
-from xgbjob_operator.conditions import conditions
+from xgbjob_operator.conditions import conditions, still_served
 from xgbjob_operator.contention import is_half_placed
 from xgbjob_operator.diagnosis import Why, cause
 from xgbjob_operator.facts import Admission, Facts, Pod
@@ -46,32 +46,43 @@ class Decision:
 
 
 def decide(facts: Facts) -> Decision:
-    job, spec, now = facts.job, facts.job.spec, facts.now
-    run, result = job.status.run, job.status.result
+    job, spec, status = facts.job, facts.job.spec, facts.job.status
     if job.deleting:
-        return Decision(job.status)
+        return Decision(status)
 
     # What has happened comes before what is wanted, so that no edit or deadline can lose a result.
-    if run and run.attempt_is_open:
-        run = _observe(facts, run)
-        run, trained = _collect(facts, run)
-        result = trained or result
+    if status.run and status.run.attempt_is_open:
+        run, result = _collect(facts, _observe(facts, status.run))
+        if result and (driver := facts.driver(run.driver_pod, run.driver_uid)):
+            status = ledger.with_result(status, run, result, driver)
+        status = ledger.with_run(status, run)
 
     if isinstance(spec, Cause):
-        if run and not run.finished_at:
-            run = finish(run, "Failed", cause(Why.SUPERSEDED, "The spec was edited, and is now invalid."), now)
-        return _conclude(facts, "Failed", spec, run, result)
+        status = _supersede(status, "The spec was edited, and is now invalid.", facts.now)
+        return _conclude(facts, status, "Failed", spec)
 
-    if run is None or _calls_for_new_run(facts, spec, run):
-        run = new_run(job, spec, run, now)
+    run = status.run or new_run(job, spec, None, "Created", facts.now)
+    if trigger := _trigger(facts, spec, run):
+        status = _supersede(status, "The spec was edited.", facts.now)
+        run = new_run(job, spec, run, trigger, facts.now)
     if not run.finished_at:
         run = _advance(facts, spec, changed(run, generation=job.generation))
-    return _conclude(facts, run.phase, run, run, result)
+    status = ledger.with_run(status, run)
+    return _conclude(facts, status, run.phase, run, served=still_served(status))
 
 
-def _calls_for_new_run(facts: Facts, spec: JobSpec, run: Run) -> bool:
+def _trigger(facts: Facts, spec: JobSpec, run: Run) -> Trigger | None:
+    """What calls for a run after this one, if anything does."""
     edited_since_failure = run.phase == "Failed" and run.generation != facts.job.generation
-    return edited_since_failure or (run.training_hash, run.pin) != (training_hash(spec), spec.output.pin)
+    if edited_since_failure or (run.training_hash, run.pin) != (training_hash(spec), spec.output.pin):
+        return "SpecChanged"
+    return "Scheduled" if schedule.is_due(facts) else None
+
+
+def _supersede(status: JobStatus, told: str, now: datetime) -> JobStatus:
+    if status.run is None or status.run.finished_at:
+        return status
+    return ledger.with_run(status, finish(status.run, "Failed", cause(Why.SUPERSEDED, told), now))
 
 
 def _advance(facts: Facts, spec: JobSpec, run: Run) -> Run:
@@ -207,29 +218,49 @@ def _requests(facts: Facts, run: Run | None) -> list[Action]:
     return [request] if (request := _pod_to_ask_for(facts, spec, run)) else []
 
 
-def _conclude(facts: Facts, phase: Phase, why: Cause, run: Run | None, result: Summary | None) -> Decision:
-    """Puts the status together, with the actions that make the cluster agree with it."""
-    before, generation = facts.job.status, facts.job.generation
-    status = JobStatus(
-        observed_generation=generation,
-        phase=phase,
-        reason=why.reason,
-        message=why.message,
-        conditions=conditions(before, phase, why, generation, facts.now),
-        run=run,
-        result=result,
+def _conclude(facts: Facts, status: JobStatus, phase: Phase, why: Cause, served: Cause | None = None) -> Decision:
+    """Completes the status, and adds the actions that make the cluster agree with it."""
+    before, generation, run = facts.job.status, facts.job.generation, status.run
+    status = status.model_copy(
+        update={
+            "observed_generation": generation,
+            "phase": phase,
+            "reason": why.reason,
+            "message": why.message,
+            "conditions": conditions(before, phase, why, served, generation, facts.now),
+            "schedule": schedule.planned(facts, run),
+            "gpu_use": ledger.gpu_use(facts, run),
+        }
     )
     spare = cleanup.spare_pods(facts, run)
     actions = [action for pod in spare if (action := cleanup.clean_up(facts, run, pod))] + _requests(facts, run)
     if run and run.finished_at and before.run and not before.run.finished_at:
         actions.append(RemoveNetworkPolicy())
 
-    under_way = phase in ("Pending", "Running") or any(pod.delete_by or not pod.ended for pod in spare)
-    wake_at = facts.now + _TICK if under_way else min(map(cleanup.expiry, spare), default=None)
     # A job's first status needs no such care: the optimistic lock proves that nothing came before it.
     acts = any(not isinstance(action, TryExecutor) for action in actions)
     needs_live_facts = before.run is not None and (acts or _attempt_of(before.run) != _attempt_of(run))
-    return Decision(status, tuple(actions), wake_at, needs_live_facts)
+    return Decision(status, tuple(actions), _wake_at(facts, run, spare), needs_live_facts)
+
+
+def _wake_at(facts: Facts, run: Run | None, spare: list[Pod]) -> datetime | None:
+    if any(pod.delete_by or not pod.ended for pod in spare):
+        return facts.now + _TICK
+    moments = [*map(cleanup.expiry, spare), schedule.next_start(facts, run)]
+    if run and run.phase in ("Pending", "Running"):
+        moments += _deadlines_in_line(facts, run) or [facts.now + _TICK]
+    return min(filter(None, moments), default=None)
+
+
+def _deadlines_in_line(facts: Facts, run: Run) -> list[datetime]:
+    """Thousands of drivers may be waiting for a node. Until one's pod changes, only its deadlines can matter."""
+    spec, driver = facts.job.spec, facts.driver(run.driver_pod, run.driver_uid)
+    if not (isinstance(spec, JobSpec) and run.attempt_is_open and driver and not driver.scheduled):
+        return []
+    if run.has_begun_training or _is_over(driver):
+        return []
+    limits = [(run.attempt_started_at, spec.start_deadline_seconds), (run.active_since, spec.active_deadline_seconds)]
+    return [since + timedelta(seconds=limit) for since, limit in limits if since and limit]
 
 
 def _attempt_of(run: Run | None) -> tuple[str, int, bool] | None:

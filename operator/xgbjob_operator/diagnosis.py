@@ -19,6 +19,7 @@ class Why(StrEnum):
     TRAINED = "Trained"
     UNCHANGED = "Unchanged"
     PINNED = "Pinned"
+    SERVING = "Serving"
     NOT_ACCEPTED = "NotAccepted"
     SUSPENDED = "Suspended"
     SUPERSEDED = "Superseded"

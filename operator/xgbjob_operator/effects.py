@@ -10,7 +10,7 @@ from xgbjob_operator import access, diagnosis
 from xgbjob_operator.actions import Action, CreateDriver, DeletePod, HaltPod, RemoveNetworkPolicy, TryExecutor
 from xgbjob_operator.cluster import ApiError, Cluster, path_of, pod_path
 from xgbjob_operator.facts import Admission, Job
-from xgbjob_operator.pods import Images, driver_pod, executor_pod
+from xgbjob_operator.pods import PodDefaults, driver_pod, executor_pod
 
 # Long enough that a burst of jobs shares one set-up; short enough that a namespace made anew gets its own.
 _NAMESPACE_TRUSTED_SECONDS = 5
@@ -18,9 +18,9 @@ _REFUSALS = (400, 403, 404, 409, 413, 422)
 
 
 class Effects:
-    def __init__(self, cluster: Cluster, images: Images) -> None:
+    def __init__(self, cluster: Cluster, defaults: PodDefaults) -> None:
         self._cluster = cluster
-        self._images = images
+        self._defaults = defaults
         self._set_ups: dict[str, tuple[float, asyncio.Task[None]]] = {}
 
     async def carry_out(self, job: Job, action: Action, now: datetime) -> Admission | None:
@@ -44,9 +44,9 @@ class Effects:
         try:
             if isinstance(action, CreateDriver):
                 await self._prepare(job, spec)
-                await self._cluster.create(driver_pod(job, spec, run, self._images))
+                await self._cluster.create(driver_pod(job, spec, run, self._defaults))
             else:
-                pod = executor_pod(job, spec, run, self._images)
+                pod = executor_pod(job, spec, run, self._defaults)
                 pod["metadata"]["name"] = f"{run.id}-executor"
                 await self._cluster.create(pod, dry_run=True)
         except ApiError as error:

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from xgbjob_operator.metrics import Metrics
 from xgbjob_operator.watches import Watches
@@ -14,7 +14,7 @@ from xgbjob_operator.watches import Watches
 @contextlib.asynccontextmanager
 async def serving(port: int, metrics: Metrics, watches: Watches) -> AsyncIterator[None]:
     async def scrape(_: web.Request) -> web.Response:
-        text = await asyncio.to_thread(generate_latest, metrics.registry)
+        text = await asyncio.to_thread(metrics.text)
         return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def health(_: web.Request) -> web.Response:

@@ -52,6 +52,9 @@ class Pod:
     uid: str
     owner_uid: str | None
     created_at: datetime
+    image: str | None = None
+    pull_secrets: tuple[str, ...] = ()
+    gpus: int = 0
     scheduled: bool = False
     started: bool = False
     """Whether its main container has run."""

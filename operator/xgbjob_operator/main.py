@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import json
 import logging
 import os
 import socket
@@ -17,7 +18,7 @@ from xgbjob_operator.endpoints import serving
 from xgbjob_operator.events import Events
 from xgbjob_operator.leadership import Leadership
 from xgbjob_operator.metrics import Metrics
-from xgbjob_operator.pods import Images
+from xgbjob_operator.pods import PodDefaults
 from xgbjob_operator.reconciler import Reconciler
 from xgbjob_operator.watches import Watches
 from xgbjob_operator.work_queue import WorkQueue
@@ -36,19 +37,26 @@ def _options() -> argparse.Namespace:
     add("--cpu-image", default=f"localhost/xgbjob-cpu:{tag}", help="for jobs that name no image")
     add("--gpu-image", default=f"localhost/xgbjob-gpu:{tag}", help="for cuda jobs that name no image")
     add("--image-pull-policy", default="IfNotPresent", choices=["Always", "IfNotPresent", "Never"], help="of job pods")
+    add("--image-pull-secret", action="append", default=[], metavar="NAME", help="of job pods; may be repeated")
+    add("--gpu-pod", type=json.loads, default={}, metavar="JSON", help="pod spec fields for executors with a GPU")
+    add("--namespace", action="append", default=[], help="watch only this one, not the cluster; may be repeated")
     add("--lease-namespace", default="xgbjob-system", help="where replicas agree on which of them acts")
     add("--identity", default=f"{socket.gethostname()}-{os.getpid()}", help="this replica's name in the Lease")
     return parser.parse_args()
 
 
+def _pod_defaults(options: argparse.Namespace) -> PodDefaults:
+    secrets = tuple(options.image_pull_secret)
+    return PodDefaults(options.cpu_image, options.gpu_image, options.image_pull_policy, secrets, options.gpu_pod)
+
+
 async def _operate(options: argparse.Namespace) -> None:
     async with client.ApiClient(await load_configuration()) as api:
         cluster, cache, queue = Cluster(api), Cache(), WorkQueue()
-        watches, events = Watches(cluster, cache, queue.add), Events(cluster)
+        watches, events = Watches(cluster, cache, queue.add, options.namespace), Events(cluster)
         leadership = Leadership(cluster, options.lease_namespace, options.identity)
-        # A standby keeps its cache warm, but publishes no series of jobs: sums over replicas would double.
-        metrics = Metrics(lambda: list(cache.jobs.values()) if leadership.leading else [])
-        effects = Effects(cluster, Images(options.cpu_image, options.gpu_image, options.image_pull_policy))
+        metrics = Metrics(lambda: list(cache.jobs.values()), lambda: leadership.leading)
+        effects = Effects(cluster, _pod_defaults(options))
         reconciler = Reconciler(cluster, cache, effects, events, metrics)
         async with serving(options.metrics_port, metrics, watches), asyncio.TaskGroup() as group:
             work = [reconciler.work(queue, leadership) for _ in range(_WORKERS)]

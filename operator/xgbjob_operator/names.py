@@ -1,11 +1,14 @@
 """The names and labels of what the operator makes."""
 
+from xgbjob_api.protocol import GPU_VENDOR
 from xgbjob_api.spec import GROUP
 
 JOB_UID_LABEL = f"{GROUP}/job-uid"
 JOB_LABEL = f"{GROUP}/job"
 RUN_LABEL = f"{GROUP}/run"
 ROLE_LABEL = f"{GROUP}/role"
+
+GPU_RESOURCE = f"{GPU_VENDOR}/gpu"
 
 MANAGER = "xgbjob-operator"
 DRIVER_ACCOUNT = "xgbjob-driver"

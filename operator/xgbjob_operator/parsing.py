@@ -10,7 +10,7 @@ from xgbjob_api.protocol import PROGRESS_ANNOTATION, Report, decode_progress
 from xgbjob_api.spec import JobSpec
 from xgbjob_api.status import Cause, JobStatus
 from xgbjob_operator.facts import Document, Exit, Job, Pod
-from xgbjob_operator.names import ROLE_LABEL
+from xgbjob_operator.names import GPU_RESOURCE, ROLE_LABEL
 from xgbjob_operator.volumes import check_locations
 
 logger = logging.getLogger(__name__)
@@ -61,6 +61,7 @@ def parse_pod(body: Document, *, gone: bool = False) -> Pod:
     containers = status.get("containerStatuses", [])
     role = metadata.get("labels", {}).get(ROLE_LABEL)
     main: Document = next((each.get("state", {}) for each in containers if each["name"] == role), {})
+    container: Document = next((each for each in spec.get("containers", []) if each["name"] == role), {})
     created_at = datetime.fromisoformat(metadata["creationTimestamp"])
     preparing = lacking.get("PodReadyToStartContainers") if status.get("phase") == "Pending" else None
     return Pod(
@@ -70,6 +71,9 @@ def parse_pod(body: Document, *, gone: bool = False) -> Pod:
             (owner["uid"] for owner in metadata.get("ownerReferences", []) if owner.get("controller")), None
         ),
         created_at=created_at,
+        image=container.get("image"),
+        pull_secrets=tuple(secret["name"] for secret in spec.get("imagePullSecrets", []) if "name" in secret),
+        gpus=int(GPU_RESOURCE in container.get("resources", {}).get("limits", {})),
         scheduled="nodeName" in spec,
         started="running" in main or "terminated" in main,
         busy=any("running" in each.get("state", {}) for each in containers),

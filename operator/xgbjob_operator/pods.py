@@ -1,6 +1,6 @@
 """Builds an attempt's driver pod, and the executor pod that Spark takes as its template."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from xgbjob_api import protocol
@@ -13,26 +13,30 @@ from xgbjob_operator.volumes import claim_volumes
 
 _ASSIGNMENT_ANNOTATION = f"{GROUP}/assignment"
 _IMAGE_GROUP = 10001
-_GPU = f"{protocol.GPU_VENDOR}/gpu"
 
 
 @dataclass(frozen=True)
-class Images:
-    cpu: str
-    gpu: str
+class PodDefaults:
+    """What the chart sets for every job's pods."""
+
+    cpu_image: str
+    gpu_image: str
     pull_policy: str = "IfNotPresent"
+    pull_secrets: tuple[str, ...] = ()
+    gpu_pod: Document = field(default_factory=dict)
+    """Fields of a pod's spec, for executors that hold a GPU."""
 
 
 def owned_by(job: Job) -> list[Document]:
     return [{"apiVersion": API_VERSION, "kind": KIND, "name": job.name, "uid": job.uid, "controller": True}]
 
 
-def driver_pod(job: Job, spec: JobSpec, run: Run, images: Images) -> Document:
+def driver_pod(job: Job, spec: JobSpec, run: Run, defaults: PodDefaults) -> Document:
     assignment = protocol.Assignment(
         identity=job.identity(run.number, run.training_hash, run.created_at),
         attempt=run.attempt,
         spec=spec.as_written(),
-        executor_pod=executor_pod(job, spec, run, images),
+        executor_pod=executor_pod(job, spec, run, defaults),
     )
     # A file made from an annotation, because the kubelet would expand $(...) in a variable or an argument.
     folder, _, file = protocol.ASSIGNMENT_FILE.rpartition("/")
@@ -52,16 +56,18 @@ def driver_pod(job: Job, spec: JobSpec, run: Run, images: Images) -> Document:
         "ownerReferences": owned_by(job),
         "annotations": {_ASSIGNMENT_ANNOTATION: assignment.model_dump_json()},
     }
-    return _merged(_pod("driver", job, spec, run, images, container, volumes), {"metadata": metadata})
+    return _merged(_pod("driver", job, spec, run, defaults, container, volumes), {"metadata": metadata})
 
 
-def executor_pod(job: Job, spec: JobSpec, run: Run, images: Images) -> Document:
-    amounts = {"memory": spec.executor_memory} | ({_GPU: str(spec.executor_gpus)} if spec.executor_gpus else {})
+def executor_pod(job: Job, spec: JobSpec, run: Run, defaults: PodDefaults) -> Document:
+    amounts = {"memory": spec.executor_memory} | (
+        {names.GPU_RESOURCE: str(spec.executor_gpus)} if spec.executor_gpus else {}
+    )
     container = {"resources": _resources(spec.executors.cores, amounts)}
     # NCCL passes data between GPUs through /dev/shm, of which a container otherwise has 64 MB.
     shared_memory = ({"emptyDir": {"medium": "Memory"}}, {"mountPath": "/dev/shm"})
     return _pod(
-        "executor", job, spec, run, images, container, [shared_memory, *claim_volumes(spec, writes_output=False)]
+        "executor", job, spec, run, defaults, container, [shared_memory, *claim_volumes(spec, writes_output=False)]
     )
 
 
@@ -75,7 +81,7 @@ def _pod(
     job: Job,
     spec: JobSpec,
     run: Run,
-    images: Images,
+    defaults: PodDefaults,
     container: Document,
     volumes: list[tuple[Document, Document]],
 ) -> Document:
@@ -84,7 +90,7 @@ def _pod(
     sources, mounts = _named([({"emptyDir": {}}, {"mountPath": "/tmp"}), *volumes], template)
     main = _merged(
         {
-            "imagePullPolicy": images.pull_policy,
+            "imagePullPolicy": defaults.pull_policy,
             "env": [variable.as_written() for variable in spec.env],
             "envFrom": [source.as_written() for source in spec.env_from],
             "resources": {"requests": {"cpu": "100m" if role == "driver" else "200m"}},
@@ -97,7 +103,7 @@ def _pod(
         template.main_container,
         {
             "name": role,
-            "image": spec.image or (images.gpu if spec.training_device == "cuda" else images.cpu),
+            "image": spec.image or (defaults.gpu_image if spec.training_device == "cuda" else defaults.cpu_image),
             "volumeMounts": mounts,
         },
         container,
@@ -127,6 +133,8 @@ def _pod(
                     "seccompProfile": {"type": "RuntimeDefault"},
                 },
             },
+            {"imagePullSecrets": [{"name": name} for name in defaults.pull_secrets]} if defaults.pull_secrets else {},
+            defaults.gpu_pod if role == "executor" and spec.executor_gpus else {},
             template.spec | {"containers": [main, *template.sidecars]},
             {
                 "restartPolicy": "Never",

@@ -23,6 +23,8 @@ logger = logging.getLogger(__name__)
 _AFTER_CONFLICT_SECONDS = 0.2
 _AFTER_ERROR_SECONDS = 3
 _AFTER_BUG_SECONDS = 60
+# Timers do not follow the wall clock when it is set, or while a machine sleeps. Schedules do.
+_LONGEST_SLEEP_SECONDS = 3600
 
 
 class Reconciler:
@@ -55,9 +57,11 @@ class Reconciler:
         except CALL_ERRORS as error:
             if isinstance(error, ApiError) and error.status == 409:
                 return _AFTER_CONFLICT_SECONDS
+            self._metrics.reconcile_errors.inc()
             logger.warning("%s/%s will be tried again: %r", job.namespace, job.name, error)
             return _AFTER_ERROR_SECONDS
         except Exception:
+            self._metrics.reconcile_errors.inc()
             logger.exception("%s/%s could not be reconciled", job.namespace, job.name)
             return _AFTER_BUG_SECONDS
 
@@ -85,7 +89,9 @@ class Reconciler:
         for action in decision.actions:
             if admission := await self._effects.carry_out(facts.job, action, facts.now):
                 self._admissions[job.uid] = admission
-        return (decision.wake_at - facts.now).total_seconds() if decision.wake_at else None
+        if decision.wake_at is None:
+            return None
+        return min((decision.wake_at - facts.now).total_seconds(), _LONGEST_SLEEP_SECONDS)
 
     async def _live(self, cached: Facts) -> Facts | None:
         """The same facts from the server itself; None if the job is gone."""

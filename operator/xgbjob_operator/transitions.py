@@ -7,7 +7,7 @@ from xgbjob_api.protocol import Report
 from xgbjob_api.result import Summary
 from xgbjob_api.runs import digest, training_hash
 from xgbjob_api.spec import JobSpec
-from xgbjob_api.status import Cause, Phase, Run
+from xgbjob_api.status import Cause, Phase, Run, Trigger
 from xgbjob_operator.diagnosis import Why, cause
 from xgbjob_operator.facts import Job
 from xgbjob_operator.names import driver_name
@@ -32,12 +32,12 @@ def pod_settings_hash(spec: JobSpec) -> str:
     return digest(spec.model_dump(mode="json", include=_POD_SETTINGS, exclude_unset=True))[:16]
 
 
-def new_run(job: Job, spec: JobSpec, previous: Run | None, now: datetime) -> Run:
+def new_run(job: Job, spec: JobSpec, previous: Run | None, trigger: Trigger, now: datetime) -> Run:
     identity = job.identity(previous.number + 1 if previous else 1, training_hash(spec), now)
     return Run(
         id=identity.id,
         number=identity.number,
-        trigger="SpecChanged" if previous else "Created",
+        trigger=trigger,
         training_hash=identity.training_hash,
         pin=spec.output.pin,
         generation=job.generation,

@@ -21,6 +21,8 @@ from xgbjob_operator.names import JOB_UID_LABEL
 logger = logging.getLogger(__name__)
 
 _CHECK_SECONDS = 30
+_Resource = tuple[str, str, str]
+_JOBS, _PODS = (GROUP, VERSION, PLURAL), ("", "v1", "pods")
 
 
 class _Sink(Protocol):
@@ -29,7 +31,6 @@ class _Sink(Protocol):
 
 @dataclass
 class _Watch:
-    resource: tuple[str, str, str]
     path: str
     labels: str
     sink: _Sink
@@ -40,14 +41,18 @@ class _Watch:
 
 
 class Watches:
-    def __init__(self, cluster: Cluster, cache: Cache, notify: Callable[[list[str]], None]) -> None:
+    def __init__(
+        self, cluster: Cluster, cache: Cache, notify: Callable[[list[str]], None], namespaces: list[str]
+    ) -> None:
+        """With no `namespaces`, the whole cluster is watched."""
         self._cluster = cluster
         self._cache = cache
         self._notify = notify
-        self._watches = [
-            _Watch((GROUP, VERSION, PLURAL), job_path(), "", cache.see_job),
-            _Watch(("", "v1", "pods"), pod_path(), JOB_UID_LABEL, cache.see_pod),
-        ]
+        self._namespaces = namespaces
+        self._watches: dict[tuple[_Resource, str], _Watch] = {}
+        for namespace in namespaces or [""]:
+            self._watches[_JOBS, namespace] = _Watch(job_path(namespace), "", cache.see_job)
+            self._watches[_PODS, namespace] = _Watch(pod_path(namespace), JOB_UID_LABEL, cache.see_pod)
         self.alive = True
         self.started = False
 
@@ -62,12 +67,17 @@ class Watches:
         settings.networking.error_backoffs = itertools.repeat(2)
         settings.queueing.idle_timeout = 0.5
         kopf.on.login(registry=registry)(_login)
-        for watch in self._watches:
-            if watch.labels:
-                settings.watching.label_selectors[watch.resource] = watch.labels
-            kopf.on.event(*watch.resource, id=watch.path, param=watch, registry=registry)(self._on_event)
+        settings.watching.label_selectors[_PODS] = JOB_UID_LABEL
+        for resource in (_JOBS, _PODS):
+            kopf.on.event(*resource, id=resource[-1], param=resource, registry=registry)(self._on_event)
         await self._await_definition()
-        await kopf.operator(registry=registry, settings=settings, standalone=True, clusterwide=True)
+        await kopf.operator(
+            registry=registry,
+            settings=settings,
+            standalone=True,
+            clusterwide=not self._namespaces,
+            namespaces=self._namespaces,
+        )
 
     async def _await_definition(self) -> None:
         """kopf looks for resources once, and Helm starts the operator together with its CRD."""
@@ -80,7 +90,8 @@ class Watches:
                 await asyncio.sleep(2)
 
     async def _on_event(self, **arguments: Any) -> None:
-        watch, event = arguments["param"], arguments["event"]
+        event = arguments["event"]
+        watch = self._watches[arguments["param"], arguments["namespace"] if self._namespaces else ""]
         watch.delivered = max(watch.delivered, int(event["object"]["metadata"]["resourceVersion"]))
         self._notify(watch.sink(event["object"], deleted=event["type"] == "DELETED"))
 
@@ -91,20 +102,20 @@ class Watches:
             except CALL_ERRORS as error:
                 # With the server away there is no telling, and a restart would not help.
                 logger.warning("The watches could not be checked: %r", error)
-                for watch in self._watches:
+                for watch in self._watches.values():
                     watch.owed = 0
             await asyncio.sleep(_CHECK_SECONDS if self.started else 1)
 
     async def _compare(self) -> None:
         vanished, behind = self._cache.uids(), []
-        for watch in self._watches:
+        for watch in self._watches.values():
             newest = 0
             async for item in self._cluster.items(watch.path, watch.labels, metadata_only=True):
                 vanished.discard(item["metadata"]["uid"])
                 newest = max(newest, int(item["metadata"]["resourceVersion"]))
             # An object that came and went while the watch was reconnecting is owed no more.
             if watch.delivered < min(watch.owed, newest):
-                behind.append(watch.resource[-1])
+                behind.append(watch.path)
             watch.owed = newest
         if behind:
             logger.error("The watch on %s has delivered nothing new for %d s", " and ".join(behind), _CHECK_SECONDS)

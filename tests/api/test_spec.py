@@ -78,8 +78,10 @@ def test_the_training_hash_covers_only_what_shapes_the_model():
     # If this changes, an upgrade retrains every job.
     assert hashed(params={"eta": 0.1, "max_depth": 3}, data={"filter": "a > 1"}) == "v1-fdc57424b1787ab2"
     harmless = [{"executors": {"instances": 4}}, {"accept": {"threshold": 1}}, {"device": "cuda"}, {"image": None}]
+    harmless += [{"retrain": {"schedule": "@daily", "timeZone": "Asia/Tokyo", "token": ""}}]
     assert {hashed(**fields) for fields in harmless} == {hashed()}
     shaping = [{}, {"seed": 1}, {"image": "a"}, {"params": {"gamma": 0}}, {"output": {"uri": "b"}}]
+    shaping += [{"retrain": {"token": token}} for token in "ab"]
     assert len({hashed(**fields) for fields in shaping}) == len(shaping)
 
 

@@ -10,28 +10,10 @@ from pathlib import Path
 
 from tests.cluster.workbench import HELD, Operator, Workbench
 from tests.harness import wait_until
-from tests.harness.layout import OPERATOR_NAMESPACE
-
-
-def process_of(pod: str) -> int:
-    """An operator pod's process as this machine numbers it. Its arguments hold the pod's name."""
-
-    def is_it(process: Path) -> bool:
-        try:
-            return f"--identity={pod}\0" in (process / "cmdline").read_text(errors="replace")
-        except OSError:
-            return False
-
-    return wait_until(lambda: [int(each.name) for each in Path("/proc").glob("[0-9]*") if is_it(each)], pod)[0]
 
 
 def restarts(operator: Operator) -> dict[str, int]:
     return {pod["metadata"]["name"]: pod["status"]["containerStatuses"][0]["restartCount"] for pod in operator.pods()}
-
-
-def both_replicas(operator: Operator) -> None:
-    operator.cluster.kubectl("rollout", "status", "deployment/xgbjob-operator", f"--namespace={OPERATOR_NAMESPACE}")
-    wait_until(lambda: operator.leader() in restarts(operator), "a leader")
 
 
 def test_the_operator_dies_at_each_point_of_a_run(bench: Workbench, operator: Operator) -> None:
@@ -43,13 +25,13 @@ def test_the_operator_dies_at_each_point_of_a_run(bench: Workbench, operator: Op
     bench.kubectl("create", "quota", "none", "--hard=pods=0")
     jobs = [bench.submit(name, driver=HELD) for name in ("collected", "committed")]
     runs = [job.reaches("Pending", "QuotaExceeded")["run"] for job in jobs]
-    os.kill(process_of(str(operator.leader())), signal.SIGKILL)
+    os.kill(operator.process(str(operator.leader())), signal.SIGKILL)
     bench.kubectl("delete", "quota", "none")
     assert [job.pod_names("driver") for job in jobs] == [[run["driverPod"]] for run in runs]
     for job in jobs:
         job.until(lambda status: status["run"].get("driverUid"))
 
-    os.kill(process_of(str(operator.leader())), signal.SIGKILL)
+    os.kill(operator.process(str(operator.leader())), signal.SIGKILL)
     with operator.down():
         bench.cluster.kubectl("delete", "namespace", doomed.namespace, "--wait=false")
         for run in runs:
@@ -71,9 +53,8 @@ def test_the_operator_dies_at_each_point_of_a_run(bench: Workbench, operator: Op
 
 
 def test_the_standby_takes_over_from_a_leader_that_hangs_and_dies(bench: Workbench, operator: Operator) -> None:
-    both_replicas(operator)
-    leader = str(operator.leader())
-    process = process_of(leader)
+    leader = operator.await_replicas()
+    process = operator.process(leader)
     # Stopped first: a killed container would be restarted, and lead again before the standby's wait was over.
     os.kill(process, signal.SIGSTOP)
     stopped_at = time.monotonic()
@@ -89,7 +70,7 @@ def test_the_standby_takes_over_from_a_leader_that_hangs_and_dies(bench: Workben
 
 
 def test_a_run_and_the_operator_ride_out_an_api_server_outage(bench: Workbench, operator: Operator) -> None:
-    both_replicas(operator)
+    operator.await_replicas()
     before = restarts(operator)
     job = bench.submit("patient")
     job.pod_names("executor")

@@ -49,7 +49,7 @@ def test_both_recipes_reach_their_rmse_on_two_executor_pods(bench: Workbench, op
     assert plain == pytest.approx(rental["metrics"]["rmse"], rel=1e-5)
     shown = {line.split()[0]: float(line.split()[2]) for line in table.splitlines()[1:]}
     assert shown == {"fare": fare["metrics"]["rmse"], "rental": rental["metrics"]["rmse"]}
-    series = f'xgbjob_model_metric{{metric="rmse",name="fare",namespace="{bench.namespace}"}}'
+    series = f'xgbjob_model_metric{{namespace="{bench.namespace}",name="fare",metric="rmse"}}'
     publishers = [name for pod in operator.pods() if series in operator.metrics(name := pod["metadata"]["name"])]
     assert publishers == [operator.leader()]
     for job in jobs.values():

@@ -61,8 +61,11 @@ class Job:
     def edit(self, **spec: Any) -> None:
         self.bench.kubectl("patch", "xgbjob", self.name, "--type=merge", f"--patch={json.dumps({'spec': spec})}")
 
-    def until(self, holds: Callable[[Document], object], seconds: int = 240) -> Document:
-        """Watches for a status of the current spec of which `holds` is true. Fails if the job ends otherwise."""
+    def until(self, holds: Callable[[Document], object], seconds: int = 240, *, past_ends: bool = False) -> Document:
+        """Watches for a status of the current spec of which `holds` is true.
+
+        Fails if the job ends otherwise, unless `past_ends`: a scheduled run follows an end with no edit between.
+        """
         template = '--output=jsonpath={.metadata.generation} {.status}{"\\n"}'
         # Given a name instead, kubectl drops a change that falls between its read and its watch.
         watch = [
@@ -84,7 +87,7 @@ class Job:
                         continue
                     if holds(status):
                         return status
-                    if status["phase"] in ("Succeeded", "Failed"):
+                    if status["phase"] in ("Succeeded", "Failed") and not past_ends:
                         break
             finally:
                 kubectl.terminate()
@@ -139,6 +142,27 @@ class Operator:
 
     def leader(self) -> str | None:
         return self.cluster.get("lease", "xgbjob-operator", namespace=OPERATOR_NAMESPACE)["spec"].get("holderIdentity")
+
+    def await_replicas(self) -> str:
+        """Waits for both replicas and no others, and gives the one that leads."""
+        self.cluster.kubectl("rollout", "status", "deployment/xgbjob-operator", f"--namespace={OPERATOR_NAMESPACE}")
+
+        def leader() -> str | None:
+            names, holder = [pod["metadata"]["name"] for pod in self.pods()], self.leader()
+            return holder if len(names) == 2 and holder in names else None
+
+        return wait_until(leader, "a leader and a standby")
+
+    def process(self, pod: str) -> int:
+        """An operator pod's process as this machine numbers it. Its arguments hold the pod's name."""
+
+        def is_it(process: Path) -> bool:
+            try:
+                return f"--identity={pod}\0" in (process / "cmdline").read_text(errors="replace")
+            except OSError:
+                return False
+
+        return wait_until(lambda: [int(each.name) for each in Path("/proc").glob("[0-9]*") if is_it(each)], pod)[0]
 
     def metrics(self, pod: str) -> str:
         return self.cluster.kubectl(

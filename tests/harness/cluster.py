@@ -10,7 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from tests.harness import daemons, node, processes
-from tests.harness.layout import AUDIT_LOG, CHART, CPU_IMAGE, IN_CLUSTER, NODE, NODE_IP, OPERATOR_IMAGE, STATE
+from tests.harness.layout import (
+    AUDIT_LOG,
+    CHART,
+    CPU_IMAGE,
+    IN_CLUSTER,
+    NODE,
+    NODE_IP,
+    OPERATOR_IMAGE,
+    OPERATOR_NAMESPACE,
+    RELEASE,
+    STATE,
+)
 from tests.harness.processes import Word, wait_until
 from tests.harness.tools import minio_binary
 
@@ -49,6 +60,14 @@ class Cluster:
 
     def helm(self, *arguments: Word) -> str:
         return self.run("helm", *arguments).stdout
+
+    def install_chart(self, **values: object) -> None:
+        """Installs or upgrades the release, with the test images, these values, and otherwise the defaults."""
+        images = {"operator": OPERATOR_IMAGE, "cpu": CPU_IMAGE, "gpu": CPU_IMAGE, "pullPolicy": "Never"}
+        options = [f"--namespace={OPERATOR_NAMESPACE}", "--create-namespace", "--values=-", "--wait", "--timeout=90s"]
+        self.run(
+            "helm", "upgrade", "--install", RELEASE, CHART, *options, stdin=json.dumps({"images": images} | values)
+        )
 
     def apply(self, *objects: Mapping[str, Any], namespace: str = "default") -> None:
         listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})

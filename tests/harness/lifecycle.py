@@ -14,14 +14,12 @@ from tests.harness.layout import (
     API_SERVICE_IP,
     BIN,
     CHART,
-    CPU_IMAGE,
     IN_CLUSTER,
     LOGS,
     NODE,
     NODE_GPUS,
     OPERATOR_IMAGE,
     OPERATOR_NAMESPACE,
-    RELEASE,
     STATE,
     TOOLS,
 )
@@ -143,11 +141,8 @@ def _install(cluster: Cluster, *, restart_operator: bool) -> None:
         namespace = f"--namespace={OPERATOR_NAMESPACE}"
         if restart_operator:  # Its image has a new content under the old name, which Helm cannot see.
             cluster.kubectl("delete", "pods", "--all", namespace, "--grace-period=1")
-        values = {"operator": OPERATOR_IMAGE, "cpu": CPU_IMAGE, "gpu": CPU_IMAGE, "pullPolicy": "Never"}
-        settings = [f"--set=images.{name}={value}" for name, value in values.items()]
-        wait = ["--wait", "--timeout=90s"]
         try:
-            cluster.helm("upgrade", "--install", RELEASE, CHART, namespace, "--create-namespace", *settings, *wait)
+            cluster.install_chart()
         except HarnessError as error:
             raise HarnessError(f"{error}\n{_operator_evidence(cluster)}") from error
 

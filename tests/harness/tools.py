@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from tests.harness.layout import BIN, ROOT, TOOLS
 from tests.harness.processes import run, step
@@ -34,6 +35,7 @@ _APT_PACKAGES = {
     "runc": "runc",
     "tini": "tini",
 }
+_APT = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "--option=DPkg::Lock::Timeout=300"]
 
 
 def obstacle() -> str | None:
@@ -52,9 +54,8 @@ def obstacle() -> str | None:
 def install() -> None:
     if missing := _missing_apt_packages():
         with step(f"Installing {', '.join(missing)}"):
-            apt = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "--option=DPkg::Lock::Timeout=300"]
-            run(*apt, "update")
-            run(*apt, "install", "--yes", "--no-install-recommends", *missing)
+            run(*_APT, "update")
+            run(*_APT, "install", "--yes", "--no-install-recommends", *missing)
     _install_conda(BIN.parent, *_CONDA_PACKAGES)
 
 
@@ -62,6 +63,35 @@ def minio_binary() -> Path:
     """The MinIO server, installed on first use. It needs neither root nor the cluster."""
     _install_conda(TOOLS / "minio", "minio-server")
     return TOOLS / "minio/bin/minio"
+
+
+def kubernetes_binary(name: str) -> Path:
+    """helm or kubectl, for work that needs no cluster."""
+    _install_conda(BIN.parent, *_CONDA_PACKAGES)
+    return BIN / name
+
+
+def lua_binary() -> Path:
+    """Lua 5.1, the version that Argo CD embeds."""
+    _install_conda(TOOLS / "lua", "lua=5.1")
+    return TOOLS / "lua/bin/lua"
+
+
+def prometheus_binary(name: str) -> Path:
+    """prometheus or promtool, from apt: conda-forge has no promtool. Unpacked, as installing would start a service."""
+    binary = TOOLS / "prometheus/usr/bin" / name
+    if not binary.exists():
+        TOOLS.mkdir(exist_ok=True)
+        with step("Unpacking Prometheus"), TemporaryDirectory(dir=TOOLS) as folder:
+            if os.geteuid() == 0:
+                run(*_APT, "update")
+            # Later releases of Debian have promtool in a package of its own.
+            apart = ["promtool"] if run("apt-cache", "show", "promtool", check=False).stdout else []
+            run("env", f"--chdir={folder}", "apt-get", "download", "prometheus", *apart)
+            for package in Path(folder).glob("*.deb"):
+                run("dpkg-deb", "--extract", package, Path(folder, "unpacked"))
+            Path(folder, "unpacked").replace(TOOLS / "prometheus")
+    return binary
 
 
 def _missing_apt_packages() -> list[str]:

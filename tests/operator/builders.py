@@ -73,6 +73,10 @@ class Story:
         return self.status.phase, self.status.reason
 
     @property
+    def holding(self) -> set[str]:
+        return {condition.type for condition in self.status.conditions if condition.status == "True"}
+
+    @property
     def facts(self) -> Facts:
         return Facts(self.job, tuple(self.pods.values()), self.now, self.admission, self.rival)
 

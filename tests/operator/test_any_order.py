@@ -1,4 +1,4 @@
-"""`decide` under thousands of seeded orders of events, crashes and stale reads.
+"""`decide` under thousands of seeded orders of events, ticks, crashes and stale reads.
 
 The world here is the truth that an API server would hold. The operator's view of it may be from any earlier moment,
 for the job and for the pods apart, and the operator may die between any two of its writes.
@@ -14,6 +14,7 @@ from tests.operator.builders import START, edited, job, summary
 from xgbjob_api.faults import Reason
 from xgbjob_api.protocol import Report
 from xgbjob_api.result import Progress, Summary
+from xgbjob_api.spec import JobSpec
 from xgbjob_api.status import JobStatus
 from xgbjob_operator import diagnosis
 from xgbjob_operator.actions import Action, CreateDriver, DeletePod, HaltPod
@@ -28,13 +29,16 @@ EDITS = [
     {"backoffLimit": 0},
     {"activeDeadlineSeconds": 100},
     {"params": {"misspelt": 1}},
+    {"retrain": {"token": "again"}},
 ]
+SCHEDULES = [{}, {"retrain": {"schedule": "* * * * *"}}, {"retrain": {"schedule": "*/10 * * * *"}}]
 
 
 class World:
     def __init__(self, seed: int) -> None:
         self.chance = random.Random(seed)
-        self.job, self.now = job(), START
+        self.schedule = self.chance.choice(SCHEDULES)
+        self.job, self.now = job(**self.schedule), START
         self.pods: dict[str, Pod] = {}
         self.made = 0
         self.admission: Admission | None = None
@@ -61,6 +65,10 @@ class World:
             self.store(decision.status)
         if facts.job.generation == self.job.generation and decision.status.phase in ("Pending", "Running"):
             assert decision.wake_at, "an unfinished run would never be looked at again"
+        if (planned := decision.status.schedule) and isinstance(spec := facts.job.spec, JobSpec) and not spec.suspend:
+            assert decision.wake_at, "a tick would be slept through"
+            if decision.status.run.finished_at:
+                assert decision.wake_at <= max(planned.next_run_at, self.now + timedelta(seconds=2))
         for action in decision.actions:
             if faulty and self.chance.random() < 0.2:
                 self.admission = None
@@ -73,8 +81,25 @@ class World:
             assert status.result, "a recorded result was dropped"
             assert self.published.index(status.result) > self.published.index(before.result), "a result went back"
         assert not {"Reconciling", "Stalled"} <= {each.type for each in status.conditions if each.status == "True"}
+        self.check_runs(before, status)
         self.job = replace(self.job, status=status, version=self.job.version + 1)
         self.recorded.append(status)
+
+    def check_runs(self, before: JobStatus, status: JobStatus) -> None:
+        if not (run := status.run):
+            return
+        ended = range(run.number if run.finished_at else run.number - 1, 0, -1)
+        assert [int(past.id.split("-")[1]) for past in status.history] == list(ended)[:10], "a run left no one line"
+        if run.trigger != "Scheduled":
+            return
+        if before.run.id != run.id:
+            assert before.run.finished_at, "a tick cut a run short"
+            assert before.schedule.next_run_at <= self.now < status.schedule.next_run_at, "not one run for a tick"
+            assert not self.job.spec.suspend
+        was_ready, is_ready = (each.conditions[0].status == "True" for each in (before, status))
+        if was_ready and before.observed_generation == status.observed_generation:
+            assert is_ready, "a scheduled run took Ready away"
+            assert not {"Reconciling", "Stalled"} & {each.type for each in status.conditions}
 
     def carry_out(self, action: Action, *, refused: bool) -> None:
         match action:
@@ -159,7 +184,7 @@ class World:
         elif roll < 0.95:
             self.now += timedelta(seconds=self.chance.choice([1, 5, 5, 11, 30, 130, 1000]))
         else:
-            self.job = edited(self.job, **self.chance.choice(EDITS))
+            self.job = edited(self.job, **self.schedule | self.chance.choice(EDITS))
         self.past.append((self.job, tuple(self.pods.values())))
         self.check_one_live_driver()
 
@@ -190,9 +215,10 @@ def test_one_live_driver_no_lost_result_and_every_run_ends(batch: int) -> None:
         except BaseException as error:
             error.add_note(f"seed {seed}")
             raise
-        reached |= {status.reason for status in world.recorded}
+        reached |= {told.reason for status in world.recorded for told in [status, *status.conditions]}
     assert reached >= {
         "Trained",
+        "Serving",
         "DriverLost",
         "Preempted",
         "NoProgress",

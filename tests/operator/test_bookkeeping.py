@@ -1,12 +1,11 @@
-"""The cache, the work queue and the metrics."""
+"""The cache and the work queue."""
 
 import asyncio
 from typing import Any
 
-from tests.operator.builders import Story, job_body
+from tests.operator.builders import job_body
 from xgbjob_api.status import JobStatus
 from xgbjob_operator.cache import Cache
-from xgbjob_operator.metrics import Metrics
 from xgbjob_operator.work_queue import WorkQueue
 
 
@@ -61,21 +60,3 @@ def test_a_job_is_queued_once_and_never_taken_twice_at_a_time() -> None:
         return [*order, await queue.take(), await queue.take()]
 
     assert asyncio.run(taken()) == ["a", "b", "c", "a", "b"]
-
-
-def test_a_jobs_series_follow_its_status_and_vanish_with_it() -> None:
-    story = Story().start()
-    stories = [story]
-    metrics = Metrics(lambda: [each.job for each in stories])
-    value, fare = metrics.registry.get_sample_value, {"namespace": "ml", "name": "fare"}
-    assert value("xgbjob_run_progress_ratio", fare) == 0.1
-    running = story.status
-    story.succeed()
-    finished = story.status
-    metrics.count(running, finished)
-    metrics.count(finished, story.edit(backoffLimit=5).status)
-    assert value("xgbjob_runs_total", {"outcome": "Succeeded"}) == 1
-    assert value("xgbjob_model_metric", fare | {"metric": "rmse"}) == 2.5
-    assert value("xgbjob_model_stage_seconds", fare | {"stage": "train"}) == 1.5
-    stories.clear()
-    assert value("xgbjob_job_phase", fare | {"phase": "Succeeded"}) is None

@@ -24,17 +24,13 @@ def kinds(decision: Decision) -> list[type]:
     return [type(action) for action in decision.actions]
 
 
-def true_conditions(story: Story) -> set[str]:
-    return {condition.type for condition in story.status.conditions if condition.status == "True"}
-
-
 def test_a_new_job_records_its_run_and_asks_for_a_driver_with_no_further_reads() -> None:
     story = Story()
     decision = story.step()
     assert kinds(decision) == [CreateDriver]
     assert not decision.needs_live_facts
     assert (story.run.attempt, story.run.trigger, story.status.observed_generation) == (1, "Created", 1)
-    assert true_conditions(story) == {"Reconciling"}
+    assert story.holding == {"Reconciling"}
 
 
 def test_a_result_makes_the_job_ready_and_frees_its_executors() -> None:
@@ -43,7 +39,7 @@ def test_a_result_makes_the_job_ready_and_frees_its_executors() -> None:
     executor = story.executor(started=True)
     assert story.succeed().actions == (DeletePod(executor), RemoveNetworkPolicy())
     assert story.status.result == summary(story.run.id)
-    assert true_conditions(story) == {"Ready", "Complete"}
+    assert story.holding == {"Ready", "Complete"}
 
 
 def test_a_finished_job_is_left_alone_until_its_driver_expires() -> None:
@@ -76,7 +72,7 @@ def test_an_invalid_spec_fails_with_no_pod(spec: dict[str, object], words: str) 
     assert story.step() == Decision(story.status)
     assert story.standing == ("Failed", "InvalidSpec")
     assert words in str(story.status.message)
-    assert true_conditions(story) == {"Stalled", "Failed"}
+    assert story.holding == {"Stalled", "Failed"}
 
 
 def test_undoing_an_invalid_edit_retrains_nothing() -> None:
@@ -227,6 +223,15 @@ def test_what_keeps_a_pod_waiting_is_told_and_outlasts_the_deadline(
     assert "startDeadlineSeconds" in str(story.status.message)
 
 
+def test_a_driver_that_waits_for_a_node_is_looked_at_again_only_for_its_deadline() -> None:
+    story = Story(job(activeDeadlineSeconds=500))
+    story.step()
+    story.driver(unschedulable="no room")
+    assert story.step(100).wake_at == story.now + timedelta(seconds=400)
+    story.driver(scheduled=True, unschedulable=None)
+    assert story.step().wake_at == story.now + timedelta(seconds=2)
+
+
 def test_a_refused_pod_is_asked_for_again_but_not_at_once() -> None:
     story = Story().start(STARTUP)
     story.admission = Admission(str(story.run.driver_pod), True, story.now, None)
@@ -265,7 +270,7 @@ def test_suspending_frees_the_pods_and_the_deadline_counts_from_the_resumption()
     story = Story(job(activeDeadlineSeconds=100)).start()
     story.executor()
     assert kinds(story.edit(activeDeadlineSeconds=100, suspend=True)) == [DeletePod, DeletePod]
-    assert true_conditions(story) == {"Suspended"}
+    assert story.holding == {"Suspended"}
     story.pods.clear()
     assert story.step(1000).wake_at is None
     story.edit(activeDeadlineSeconds=100)

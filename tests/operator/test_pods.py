@@ -11,13 +11,15 @@ from xgbjob.pod.spark_settings import spark_settings
 from xgbjob_api.protocol import Assignment
 from xgbjob_api.spec import JobSpec
 from xgbjob_api.status import Cause
-from xgbjob_operator.pods import Images, driver_pod
+from xgbjob_operator.pods import PodDefaults, driver_pod
+
+IMAGES = PodDefaults("cpu-image", "gpu-image")
 
 
-def built(name: str = "fare", **spec: Any) -> tuple[dict[str, Any], Assignment]:
+def built(name: str = "fare", defaults: PodDefaults = IMAGES, **spec: Any) -> tuple[dict[str, Any], Assignment]:
     story = Story(job(name, **spec))
     (create,) = story.step().actions
-    driver = driver_pod(story.job, create.spec, create.run, Images("cpu-image", "gpu-image"))
+    driver = driver_pod(story.job, create.spec, create.run, defaults)
     return driver, Assignment.model_validate_json(driver["metadata"]["annotations"]["xgbjob.io/assignment"])
 
 
@@ -37,6 +39,17 @@ def test_only_executors_get_a_gpu_and_only_the_driver_a_token() -> None:
     assert main(driver)["resources"]["limits"] == {"memory": "2Gi"}
     assert main(executor)["resources"]["limits"] == {"memory": "4Gi", "nvidia.com/gpu": "1"}
     assert [pod["spec"]["automountServiceAccountToken"] for pod in (driver, executor)] == [True, False]
+
+
+def test_the_charts_gpu_settings_are_for_gpu_executors_and_give_way_to_a_template() -> None:
+    gpu_pod = {"runtimeClassName": "nvidia", "nodeSelector": {"pool": "gpu"}, "tolerations": [{"key": "a"}]}
+    defaults = PodDefaults("cpu", "gpu", pull_secrets=("registry",), gpu_pod=gpu_pod)
+    template = {"spec": {"nodeSelector": {"pool": "h100"}, "tolerations": [{"key": "b"}]}}
+    driver, assignment = built(defaults=defaults, device="cuda", executors={"podTemplate": template})
+    executor = assignment.executor_pod["spec"]
+    assert [executor[field] for field in gpu_pod] == ["nvidia", {"pool": "h100"}, [{"key": "a"}, {"key": "b"}]]
+    assert driver["spec"]["imagePullSecrets"] == executor["imagePullSecrets"] == [{"name": "registry"}]
+    assert not gpu_pod.keys() & {*driver["spec"], *built(defaults=defaults)[1].executor_pod["spec"]}
 
 
 def test_only_the_driver_writes_and_only_to_the_output_claim() -> None:

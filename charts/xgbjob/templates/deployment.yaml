@@ -13,6 +13,17 @@ spec:
       labels: {{- include "xgbjob.labels" . | nindent 8 }}
     spec:
       serviceAccountName: xgbjob-operator
+      {{- with .Values.images.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      {{- range $field, $value := pick .Values "nodeSelector" "tolerations" "priorityClassName" }}
+      {{- if $value }}
+      {{ $field }}: {{ toJson $value }}
+      {{- end }}
+      {{- end }}
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
@@ -30,6 +41,17 @@ spec:
             - --cpu-image={{ .Values.images.cpu }}
             - --gpu-image={{ .Values.images.gpu }}
             - --image-pull-policy={{ .Values.images.pullPolicy }}
+            {{- range .Values.images.pullSecrets }}
+            - --image-pull-secret={{ . }}
+            {{- end }}
+            {{- $gpuPod := dict }}
+            {{- range $field, $value := .Values.gpuPods }}
+            {{- if $value }}{{ $_ := set $gpuPod $field $value }}{{ end }}
+            {{- end }}
+            - {{ printf "--gpu-pod=%s" (toJson $gpuPod) | quote }}
+            {{- range .Values.watchNamespaces }}
+            - --namespace={{ . }}
+            {{- end }}
             - --lease-namespace={{ .Release.Namespace }}
             # The pod's name, so that a restarted container takes up its own Lease at once.
             - --identity=$(POD_NAME)

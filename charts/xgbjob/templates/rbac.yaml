@@ -4,12 +4,20 @@ metadata:
   name: xgbjob-operator
   namespace: {{ .Release.Namespace }}
   labels: {{- include "xgbjob.labels" . | nindent 4 }}
+{{- /* The same rules: once for the cluster, or once in each watched namespace. */}}
+{{- $kind := empty .Values.watchNamespaces | ternary "ClusterRole" "Role" }}
+{{- range $namespace := .Values.watchNamespaces | default (list "") }}
+{{- /* The release's own namespace may be among them, and has a Role for the Lease. */}}
+{{- $name := empty $namespace | ternary "xgbjob-operator" "xgbjob-operator-jobs" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
+kind: {{ $kind }}
 metadata:
-  name: xgbjob-operator
-  labels: {{- include "xgbjob.labels" . | nindent 4 }}
+  name: {{ $name }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "xgbjob.labels" $ | nindent 4 }}
 rules:
   - apiGroups: [xgbjob.io]
     resources: [xgboosttrainingjobs]
@@ -41,13 +49,17 @@ rules:
     verbs: [create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
+kind: {{ $kind }}Binding
 metadata:
-  name: xgbjob-operator
-  labels: {{- include "xgbjob.labels" . | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: xgbjob-operator}
+  name: {{ $name }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "xgbjob.labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
 subjects:
-  - {kind: ServiceAccount, name: xgbjob-operator, namespace: {{ .Release.Namespace | quote }}}
+  - {kind: ServiceAccount, name: xgbjob-operator, namespace: {{ $.Release.Namespace | quote }}}
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

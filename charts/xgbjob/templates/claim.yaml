@@ -1,0 +1,18 @@
+{{- if .Values.claim.enabled }}
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: {{ .Values.claim.name | quote }}
+  namespace: {{ .Values.claim.namespace | quote }}
+  labels: {{- include "xgbjob.labels" . | nindent 4 }}
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests: {storage: {{ .Values.claim.size | quote }}}
+  {{- with .Values.claim.storageClassName }}
+  storageClassName: {{ quote . }}
+  {{- end }}
+{{- end }}

@@ -125,6 +125,8 @@ class Load:
     async def fleet(self, count: int) -> None:
         """One job really runs. The others are given copies of its status while the operator is down."""
         bench, output = Workbench(self.cluster, self.namespace), {"uri": "pvc://models/fleet"}
+        await self.calls.delete(calls.job_path(self.namespace))
+        wait_until(lambda: not bench.kubectl("get", "pods,networkpolicies", "--output=name"), "earlier jobs to go", 300)
         self.cluster.claim("models", self.namespace)
         status = bench.submit("first", output=output).reaches("Succeeded")
 
@@ -141,7 +143,7 @@ class Load:
         self.settle()
         before, half = self.writes(), count // 2
         stages = [
-            ("No further jobs", range(0), finished),
+            ("One finished job", range(0), finished),
             (f"{half:,} finished jobs", range(half), finished),
             (f"{count:,} finished jobs", range(half, count), finished),
             (f"{count:,} finished jobs and {count:,} unrelated pods", range(count), unrelated),

@@ -18,6 +18,9 @@ class Cache:
     def pods(self, job_uid: str) -> tuple[Pod, ...]:
         return tuple(self._pods.get(job_uid, {}).values())
 
+    def is_new(self, job_uid: str) -> bool:
+        return job_uid in self.jobs and self.jobs[job_uid].status.phase is None
+
     def see_job(self, body: Document, *, deleted: bool = False) -> list[str]:
         uid = body["metadata"]["uid"]
         if deleted:

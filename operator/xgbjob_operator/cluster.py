@@ -54,6 +54,8 @@ async def load_configuration() -> client.Configuration:
         config.load_incluster_config(client_configuration=configuration)
     else:
         await config.load_kube_config(client_configuration=configuration, persist_config=False)
+    # As for the watches. Otherwise each call goes to a thread twice, to look for a proxy and for ~/.netrc.
+    configuration.client_session_kwargs = {"trust_env": False}
     return configuration
 
 

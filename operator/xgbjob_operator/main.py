@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import json
 import logging
 import os
@@ -52,7 +53,9 @@ def _pod_defaults(options: argparse.Namespace) -> PodDefaults:
 
 async def _operate(options: argparse.Namespace) -> None:
     async with client.ApiClient(await load_configuration()) as api:
-        cluster, cache, queue = Cluster(api), Cache(), WorkQueue()
+        cluster, cache = Cluster(api), Cache()
+        # In a burst, a job with no pod yet comes before noting that another's pod is there.
+        queue = WorkQueue(goes_first=cache.is_new)
         watches, events = Watches(cluster, cache, queue.add, options.namespace), Events(cluster)
         leadership = Leadership(cluster, options.lease_namespace, options.identity)
         metrics = Metrics(lambda: list(cache.jobs.values()), lambda: leadership.leading)
@@ -71,6 +74,8 @@ def main() -> None:
     options = _options()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("kopf").setLevel(logging.WARNING)
+    # The cache is many small objects that last, which the collector would otherwise walk again and again.
+    gc.set_threshold(50_000)
     try:
         asyncio.run(_operate(options))
     except config.ConfigException as error:

@@ -29,6 +29,13 @@ class _Sink(Protocol):
     def __call__(self, body: Document, *, deleted: bool) -> list[str]: ...
 
 
+class _NoDiffs(kopf.AnnotationsDiffBaseStorage):
+    """For change handlers, of which there are none, kopf would copy each object in depth at each event."""
+
+    def build(self, **_: Any) -> kopf.BodyEssence:
+        return {}
+
+
 @dataclass
 class _Watch:
     path: str
@@ -61,6 +68,7 @@ class Watches:
         registry, settings = kopf.OperatorRegistry(), kopf.OperatorSettings()
         settings.posting.enabled = False
         settings.scanning.disabled = True
+        settings.persistence.diffbase_storage = _NoDiffs()
         settings.watching.chunk_size = PAGE_SIZE
         settings.watching.reconnect_backoff = 1
         settings.networking.connect_timeout = 10

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from tests.operator.builders import job_body
+from tests.operator.builders import Story, job_body
 from xgbjob_api.status import JobStatus
 from xgbjob_operator.cache import Cache
 from xgbjob_operator.work_queue import WorkQueue
@@ -50,7 +50,7 @@ def test_what_vanished_without_an_event_is_dropped() -> None:
 
 def test_a_job_is_queued_once_and_never_taken_twice_at_a_time() -> None:
     async def taken() -> list[str]:
-        queue = WorkQueue()
+        queue = WorkQueue(goes_first=lambda _: False)
         queue.add(["a", "a", "b"])
         order = [await queue.take()]
         queue.add(["a", "c"])
@@ -60,3 +60,17 @@ def test_a_job_is_queued_once_and_never_taken_twice_at_a_time() -> None:
         return [*order, await queue.take(), await queue.take()]
 
     assert asyncio.run(taken()) == ["a", "b", "c", "a", "b"]
+
+
+def test_a_job_with_no_status_goes_ahead_of_those_that_have_one() -> None:
+    cache, launched = Cache(), Story()
+    launched.step()
+    cache.see_job(job_body(uid="launched") | {"status": launched.status.document()})
+    cache.see_job(job_body(uid="new"))
+
+    async def taken() -> list[str]:
+        queue = WorkQueue(goes_first=cache.is_new)
+        queue.add(["launched", "deleted", "new"])
+        return [await queue.take() for _ in range(3)]
+
+    assert asyncio.run(taken()) == ["new", "launched", "deleted"]

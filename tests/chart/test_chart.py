@@ -79,6 +79,11 @@ def test_a_misspelt_value_is_refused(values: dict[str, object]) -> None:
         rendered(**values)
 
 
+def test_a_claim_that_no_job_could_use_is_refused() -> None:
+    with pytest.raises(HarnessError, match="should be one of watchNamespaces"):
+        rendered(watchNamespaces=["ml"], claim={"enabled": True})
+
+
 @pytest.mark.parametrize("enabled", [True, False])
 def test_the_notes_hold_a_valid_job_and_the_claim_that_it_lacks(enabled: bool) -> None:
     notes = helm("install", "--dry-run=client", claim={"enabled": enabled, "name": "shelf"}).partition("NOTES:")[2]

@@ -1,5 +1,6 @@
 """The alerts and the dashboards, as far as they can be checked with no cluster."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from tests.harness.tools import prometheus_binary
 
 
 @pytest.mark.services
+@pytest.mark.skipif(not shutil.which("apt-get"), reason="promtool comes from apt")
 def test_every_alert_passes_its_unit_tests() -> None:
     cases, yaml = Path(__file__).with_name("alerts.yaml"), YAML(typ="safe")
     assert "SUCCESS" in run(prometheus_binary("promtool"), "test", "rules", cases).stdout

@@ -61,3 +61,16 @@ def test_every_right_is_used_and_none_is_missing(bench: Workbench) -> None:
             cluster.run("kubectl", "auth", "can-i", verb, "secrets", "-A", f"--as={OPERATOR}", check=False).stdout
             == "no\n"
         )
+
+
+def test_the_built_in_roles_cover_jobs_but_not_writing_their_status(bench: Workbench) -> None:
+    def may(user: str, *request: str) -> bool:
+        question = ["auth", "can-i", *request, f"--as={user}", f"--namespace={bench.namespace}"]
+        return bench.cluster.run("kubectl", *question, check=False).stdout == "yes\n"
+
+    requests = [("list", "xgbjobs"), ("create", "xgbjobs"), ("patch", "xgbjobs", "--subresource=status")]
+    allowed = {"view": [True, False, False], "edit": [True, True, False], "admin": [True, True, False]}
+    for role, answers in allowed.items():
+        bench.kubectl("create", "rolebinding", role, f"--clusterrole={role}", f"--user={role}")
+        wait_until(lambda role=role: may(role, "list", "pods"), "the binding to take effect")
+        assert [may(role, *request) for request in requests] == answers

@@ -1,4 +1,7 @@
 {{- if .Values.claim.enabled }}
+{{- if and .Values.watchNamespaces (not (has .Values.claim.namespace .Values.watchNamespaces)) }}
+{{- fail "claim.namespace should be one of watchNamespaces, or no job could use the claim" }}
+{{- end }}
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

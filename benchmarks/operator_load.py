@@ -27,7 +27,7 @@ from xgbjob_operator import cluster as calls
 from xgbjob_operator.facts import Document
 
 _CONNECTIONS = 16
-_IDLE_SECONDS = 35  # Longer than the operator's period for checking its watches.
+_IDLE_SECONDS = 35
 _METADATA_ONLY = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"}
 _ACCOUNT = f"system:serviceaccount:{OPERATOR_NAMESPACE}:xgbjob-operator"
 

@@ -6,6 +6,7 @@ kopf reports neither that a watch has died nor what was deleted while it was rec
 import asyncio
 import itertools
 import logging
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -21,6 +22,9 @@ from xgbjob_operator.names import JOB_UID_LABEL
 logger = logging.getLogger(__name__)
 
 _CHECK_SECONDS = 30
+# Listing thousands of jobs is real work for the API server, so a slow listing is followed by a longer pause.
+_PAUSE_PER_SECOND_OF_LISTING = 20
+_LONGEST_PAUSE_SECONDS = 300
 _Resource = tuple[str, str, str]
 _JOBS, _PODS = (GROUP, VERSION, PLURAL), ("", "v1", "pods")
 
@@ -105,14 +109,16 @@ class Watches:
 
     async def check(self) -> None:
         while True:
+            began, pause = time.monotonic(), 0.0
             try:
                 await self._compare()
+                pause = min((time.monotonic() - began) * _PAUSE_PER_SECOND_OF_LISTING, _LONGEST_PAUSE_SECONDS)
             except CALL_ERRORS as error:
                 # With the server away there is no telling, and a restart would not help.
                 logger.warning("The watches could not be checked: %r", error)
                 for watch in self._watches.values():
                     watch.owed = 0
-            await asyncio.sleep(_CHECK_SECONDS if self.started else 1)
+            await asyncio.sleep(max(pause, _CHECK_SECONDS) if self.started else 1)
 
     async def _compare(self) -> None:
         vanished, behind = self._cache.uids(), []
@@ -126,7 +132,7 @@ class Watches:
                 behind.append(watch.path)
             watch.owed = newest
         if behind:
-            logger.error("The watch on %s has delivered nothing new for %d s", " and ".join(behind), _CHECK_SECONDS)
+            logger.error("The watch on %s has delivered nothing new since the last listing", " and ".join(behind))
         self.alive, self.started = not behind, True
         self._notify(self._cache.see_vanished(vanished))
 

@@ -3,13 +3,10 @@
 import csv
 import json
 import subprocess
-import sys
 from pathlib import Path
 
-from tests.cluster.workbench import Workbench
+from tests.cluster.workbench import XGBJOB, Workbench
 from tests.harness import wait_until
-
-XGBJOB = Path(sys.executable).with_name("xgbjob")
 
 
 def readers(bench: Workbench) -> list[str]:

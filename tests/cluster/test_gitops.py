@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tests.cluster.workbench import Document, Job, Operator, Workbench, manifest
+from tests.cluster.workbench import XGBJOB, Document, Job, Operator, Workbench, manifest
 from tests.harness import argo, wait_until
 from tests.harness.layout import CHART, OPERATOR_NAMESPACE, RELEASE
 from tests.harness.prometheus import Prometheus, scraping
@@ -157,6 +157,10 @@ def test_a_models_life(bench: Workbench, operator: Operator, prometheus: Prometh
         assert cluster.get("clusterrole", "xgbjob-operator") is None
         assert {pod["metadata"]["uid"] for pod in job.pods()} == pods
         prometheus.find_operators()
+
+        # Meanwhile the first model can be had, from the claim that the driver holds.
+        fetched = cluster.run(XGBJOB, "get", "monthly", "-n", bench.namespace, "--output", tmp_path / "model")
+        assert first["result"]["runId"] in fetched.stdout
     second = end_of_run(job, 2)
     assert (second["reason"], second["run"]["attempt"], latest(job)) == ("Trained", 1, running["run"]["id"])
     assert second["result"]["baseline"]["runId"] == first["result"]["runId"]

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from tests.harness import Cluster, wait_until
 from tests.harness.layout import OPERATOR_NAMESPACE
 
 Document = dict[str, Any]
+
+XGBJOB = Path(sys.executable).with_name("xgbjob")
 
 TINY = {"recipe": "rental", "data": {"train": "sample://rental"}, "tuning": {"strategy": "none"}}
 ENDLESS = {"params": {"n_estimators": 1_000_000, "max_depth": 2, "learning_rate": 0.001}}

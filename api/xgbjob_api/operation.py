@@ -1,5 +1,6 @@
 """The fields of a spec that say where and how a job runs, rather than what it learns."""
 
+import re
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -28,6 +29,9 @@ _OWNED_CONF = {
     "spark.executor.memory": "use executors.memory",
     "spark.executor.pyspark.memory": "use executors.memory",
     "spark.memory.offHeap.": "use executors.memory",
+    "spark.driver.memory": "use driver.memory",
+    "spark.scheduler.minRegisteredResourcesRatio": "training always waits for all its executors",
+    "spark.scheduler.maxRegisteredResourcesWaitingTime": "use startDeadlineSeconds",
     "spark.executor.resource.": "use executors.gpus",
     "spark.task.resource.": "use executors.gpus",
     "spark.executor.maxNumFailures": "use backoffLimit",
@@ -52,6 +56,15 @@ class Executors(Written):
     """The memory of each whole pod, most of which is left to the data. Default: 2Gi, or 4Gi with a GPU."""
     pod_template: PodTemplate = Field(default_factory=PodTemplate)
     """Further settings of the executor pods, such as tolerations, priorityClassName or volumes."""
+
+    @model_validator(mode="after")
+    def _requested_cores_are_used(self) -> Self:
+        requests = self.pod_template.main_container.get("resources", {}).get("requests")
+        cpu = str(requests.get("cpu", "")) if isinstance(requests, dict) else ""
+        found = re.fullmatch(r"([0-9]+(?:\.[0-9]*)?)(m?)", cpu)
+        if not self.cores and found and float(found[1]) >= (2000 if found[2] else 2):
+            raise ValueError(f"podTemplate requests {cpu} CPUs, but only one would train; set cores instead")
+        return self
 
 
 class Driver(Written):

@@ -12,6 +12,7 @@ _UNITS = {"M": 10**6, "G": 10**9, "T": 10**12, "Mi": 2**20, "Gi": 2**30, "Ti": 2
 _QUANTITY = r"^([0-9]{1,7}(?:\.[0-9]{1,3})?)([MGT]i?)$"
 _LEAST_MEMORY = "640Mi"
 _TOO_LITTLE = f"memory must be at least {_LEAST_MEMORY}, as the pod holds both a JVM and Python"
+_MAIN_CONTAINERS = ("driver", "executor", "spark-kubernetes-driver", "spark-kubernetes-executor")
 _ONE_VALUE = "give only one of value and valueFrom"
 _ONE_SOURCE = "give exactly one of secretRef and configMapRef"
 
@@ -96,7 +97,7 @@ class PodTemplate(Written):
         _require_mappings(self.spec, "containers")
         if sum("image" not in container for container in self.spec.get("containers", [])) > 1:
             raise ValueError("only the main container may be without an image")
-        if any(sidecar.get("name") in ("driver", "executor") for sidecar in self.sidecars):
+        if any(sidecar.get("name") in _MAIN_CONTAINERS for sidecar in self.sidecars):
             raise ValueError("the main container's image cannot be set here; set spec.image")
         main = self.main_container
         _require_mappings(main, "volumeMounts")

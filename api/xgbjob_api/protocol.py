@@ -88,7 +88,7 @@ class Report(Record):
             if text.startswith(_PACKED):
                 packed = base64.b85decode(text.removeprefix(_PACKED))
                 text = zlib.decompressobj().decompress(packed, _UNPACKED_BYTES).decode()
-            document = json.loads(text)
+            document = json.loads(text, parse_int=_storable)
             # What the API server could not store must not get as far as the status.
             json.dumps(document, allow_nan=False, ensure_ascii=False).encode()
             report = cls.model_validate(document)
@@ -96,6 +96,12 @@ class Report(Record):
         except (ValueError, RecursionError, zlib.error):
             return None
         return report
+
+
+def _storable(digits: str) -> int:
+    if abs(number := int(digits)) >= 2**53:
+        raise ValueError("too large for the API server")
+    return number
 
 
 def decode_progress(text: str) -> Progress | None:

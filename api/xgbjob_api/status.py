@@ -61,6 +61,8 @@ class Run(Cause):
     """Failed attempts, which count against backoffLimit."""
     disruptions: int = 0
     """Attempts that the cluster ended, by preemption, eviction or the loss of a node."""
+    yields: int = 0
+    """How often the run gave its executors back to an older one."""
     last_failure: Cause | None = None
     """Why the latest failed or disrupted attempt ended."""
     retry_at: AwareDatetime | None = None
@@ -75,10 +77,14 @@ class Run(Cause):
     """When the attempt's outcome was recorded."""
     pod_settings_hash: str | None = None
     """The hash of the resources and pod settings that the attempt was started with."""
+    gate_hash: str | None = None
+    """The hash of the accept field that the attempt was started with."""
     driver_pod: str | None = None
     """The name of the attempt's driver pod."""
     driver_uid: str | None = None
     """That pod's UID, once it has been seen."""
+    replaced_executors: list[str] = []
+    """The UIDs of executors that were lost before the training began, and so play no part in it."""
     executor_loss: Cause | None = None
     """What became of an executor of this attempt, noted while its pod could still tell."""
     executor_deleted_at: AwareDatetime | None = None

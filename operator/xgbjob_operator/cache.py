@@ -25,6 +25,7 @@ class Cache:
         uid = body["metadata"]["uid"]
         if deleted:
             self.jobs.pop(uid, None)
+            self.forget_gone(uid, self.pods(uid))  # A standby has no worker to do it.
             return [uid]
         known = self.jobs.get(uid)
         if known and known.version >= int(body["metadata"]["resourceVersion"]):

@@ -22,10 +22,15 @@ def expiry(pod: Pod) -> datetime:
     return (pod.exit.at if pod.exit else pod.created_at) + KEEP_FOR
 
 
+def is_given_up(facts: Facts, pod: Pod) -> bool:
+    """Whether a pod has outlasted even its forced deletion, as one with a finalizer does."""
+    return facts.seconds_since(pod.delete_by) > 2 * NODE_PATIENCE_SECONDS
+
+
 def clean_up(facts: Facts, run: Run | None, pod: Pod) -> Action | None:
     if pod.delete_by:
         return DeletePod(pod, force=True) if facts.seconds_since(pod.delete_by) > NODE_PATIENCE_SECONDS else None
-    if run is None or pod.name not in run.kept_pods or not pod.started:
+    if run is None or pod.name not in run.kept_pods or not (pod.started or pod.failed_init):
         return DeletePod(pod)
     if pod.ended or not pod.busy:
         return DeletePod(pod) if facts.now >= expiry(pod) else None

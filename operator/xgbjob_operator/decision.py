@@ -11,14 +11,16 @@ from xgbjob_api.status import Cause, JobStatus, Phase, Run, Trigger
 from xgbjob_operator import cleanup, diagnosis, ledger, schedule
 from xgbjob_operator.actions import Action, CreateDriver, RemoveNetworkPolicy, TryExecutor
 from xgbjob_operator.conditions import conditions, still_served
-from xgbjob_operator.contention import is_half_placed
+from xgbjob_operator.contention import keeps_yielding, should_yield
 from xgbjob_operator.diagnosis import Why, cause
 from xgbjob_operator.facts import Admission, Facts, Pod
+from xgbjob_operator.observation import observe
 from xgbjob_operator.transitions import (
     changed,
     fail_attempt,
     finish,
     finish_with_result,
+    gate_hash,
     new_run,
     noted,
     open_attempt,
@@ -33,6 +35,7 @@ _ASK_AGAIN_SECONDS = 10
 _POST_MORTEM_SECONDS = 20
 _DRIVER_NOTICE_SECONDS = 10
 _MOST_EXECUTOR_CRASHES = 3
+_PUBLISHING_GRACE_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ def decide(facts: Facts) -> Decision:
 
     # What has happened comes before what is wanted, so that no edit or deadline can lose a result.
     if status.run and status.run.attempt_is_open:
-        run, result = _collect(facts, _observe(facts, status.run))
+        run, result = _collect(facts, observe(facts, status.run))
         if result and (driver := facts.driver(run.driver_pod, run.driver_uid)):
             status = ledger.with_result(status, run, result, driver)
         status = ledger.with_run(status, run)
@@ -73,6 +76,8 @@ def decide(facts: Facts) -> Decision:
 
 def _trigger(facts: Facts, spec: JobSpec, run: Run) -> Trigger | None:
     """What calls for a run after this one, if anything does."""
+    if _is_committing(facts, run):
+        return None
     edited_since_failure = run.phase == "Failed" and run.generation != facts.job.generation
     if edited_since_failure or (run.training_hash, run.pin) != (training_hash(spec), spec.output.pin):
         return "SpecChanged"
@@ -88,6 +93,8 @@ def _supersede(status: JobStatus, told: str, now: datetime) -> JobStatus:
 def _advance(facts: Facts, spec: JobSpec, run: Run) -> Run:
     """Takes an unfinished run one step on."""
     now = facts.now
+    if _is_committing(facts, run):
+        return _watch_training(facts, spec, run)
     if spec.suspend:
         why = cause(Why.SUSPENDED, "The run holds no pods until suspend is unset.")
         return changed(set_aside(run, "Suspended", why, now), active_since=None)
@@ -101,26 +108,18 @@ def _advance(facts: Facts, spec: JobSpec, run: Run) -> Run:
         return open_attempt(run, spec, now) if _may_start(facts, run) else run
     if _is_over(facts.driver(run.driver_pod, run.driver_uid)):
         return run
+    if run.gate_hash != gate_hash(spec):
+        return set_aside(run, "Pending", cause(Why.STARTING, "Starting again with the edited accept."), now)
     if run.has_begun_training:
         return _watch_training(facts, spec, run)
     return _watch_start(facts, spec, run)
 
 
-def _observe(facts: Facts, run: Run) -> Run:
-    """Notes what the attempt's pods show, since they may not be there to ask later."""
-    if driver := facts.driver(run.driver_pod, run.driver_uid):
-        run = changed(run, driver_uid=driver.uid)
-        if driver.progress and driver.progress != run.progress:
-            run = changed(run, progress=driver.progress, progress_at=facts.now)
-    # Spark replaces an executor that is taken away before the training begins, so that is no cause of what follows.
-    executors = [pod for pod in facts.executors(run.driver_uid) if run.has_begun_training or _ended_of_itself(pod)]
-    if any(pod.deleted for pod in executors):
-        run = changed(run, executor_deleted_at=run.executor_deleted_at or facts.now)
-    return changed(run, executor_loss=run.executor_loss or diagnosis.executor_loss(executors))
-
-
-def _ended_of_itself(pod: Pod) -> bool:
-    return not (pod.deleted or pod.disruption)
+def _is_committing(facts: Facts, run: Run) -> bool:
+    """A driver that is stopped now may leave a model in the store that the status never hears of."""
+    driver = facts.driver(run.driver_pod, run.driver_uid)
+    at_work = run.attempt_is_open and driver is not None and not _is_over(driver)
+    return at_work and run.is_publishing and facts.seconds_since(run.progress_at) < _PUBLISHING_GRACE_SECONDS
 
 
 def _is_over(driver: Pod | None) -> bool:
@@ -142,15 +141,20 @@ def _collect(facts: Facts, run: Run) -> tuple[Run, Summary | None]:
     lingering = any(pod.live and pod.started for pod in facts.executors(run.driver_uid))
     if ending and unexplained and lingering and facts.seconds_since(ending.at) < _POST_MORTEM_SECONDS:
         return run, None
-    backoff_limit = facts.job.spec.backoff_limit if isinstance(facts.job.spec, JobSpec) else 0
-    return fail_attempt(run, why, backoff_limit, facts.now), None
+    why = (diagnosis.lost_node(facts, run) if unexplained else None) or why
+    if not isinstance(spec := facts.job.spec, JobSpec):
+        return fail_attempt(run, why, 0, facts.now), None
+    if run.pod_settings_hash != pod_settings_hash(spec):
+        again = noted(why, "Starting again with the edited pod settings.")
+        return changed(set_aside(run, "Pending", again, facts.now), last_failure=why), None
+    return fail_attempt(run, why, spec.backoff_limit, facts.now), None
 
 
 def _may_start(facts: Facts, run: Run) -> bool:
     return not (
-        any(driver.live for driver in facts.drivers)
+        any(driver.live and not cleanup.is_given_up(facts, driver) for driver in facts.drivers)
         or (run.retry_at and facts.now < run.retry_at)
-        or (run.reason == Why.YIELDED and facts.rival)
+        or keeps_yielding(facts, run)
     )
 
 
@@ -158,9 +162,10 @@ def _watch_start(facts: Facts, spec: JobSpec, run: Run) -> Run:
     now, executors = facts.now, facts.executors(run.driver_uid)
     if run.pod_settings_hash != pod_settings_hash(spec):
         return set_aside(run, "Pending", cause(Why.STARTING, "Starting again with the edited pod settings."), now)
-    if facts.rival and is_half_placed(facts, run):
-        told = f"Gave its executors back, since the older run of {facts.rival} also waits for some of its own."
-        return set_aside(run, "Pending", cause(Why.YIELDED, told), now)
+    if should_yield(facts, run):
+        rival = facts.rival if str(facts.rival).startswith(f"{facts.job.namespace}/") else "another namespace"
+        told = f"Gave its executors back, since an older run of {rival} also waits for some of its own."
+        return changed(set_aside(run, "Pending", cause(Why.YIELDED, told), now), yields=run.yields + 1)
     if len(crashed := [pod for pod in executors if pod.exit or pod.ended]) >= _MOST_EXECUTOR_CRASHES:
         told = "Executors keep exiting as they start. Check image, sparkConf and executors.podTemplate."
         why = diagnosis.executor_loss(crashed) or cause(Reason.EXECUTOR_LOST, told)
@@ -177,6 +182,8 @@ def _watch_start(facts: Facts, spec: JobSpec, run: Run) -> Run:
             f"executors: {sum(pod.live and pod.started for pod in executors)} of {spec.executors.instances} are up"
         )
     if facts.seconds_since(run.attempt_started_at) >= spec.start_deadline_seconds:
+        if not (run.driver_uid or admission):
+            return set_aside(run, "Pending", cause(Why.STARTING, "The operator was away, so starting again."), now)
         why = obstacle or cause(Why.DEADLINE_EXCEEDED, f"Still waiting for {awaited}.")
         note = f"Gave up after startDeadlineSeconds ({spec.start_deadline_seconds})."
         return finish(run, "Failed", noted(why, note), now)
@@ -190,7 +197,8 @@ def _watch_training(facts: Facts, spec: JobSpec, run: Run) -> Run:
         return fail_attempt(run, run.executor_loss, spec.backoff_limit, facts.now)
     if facts.seconds_since(run.progress_at) >= spec.progress_deadline_seconds:
         told = f"The run reported no progress within progressDeadlineSeconds ({spec.progress_deadline_seconds})."
-        return fail_attempt(run, run.executor_loss or cause(Why.NO_PROGRESS, told), spec.backoff_limit, facts.now)
+        why = run.executor_loss or diagnosis.lost_node(facts, run) or cause(Why.NO_PROGRESS, told)
+        return fail_attempt(run, why, spec.backoff_limit, facts.now)
     return standing(run, "Running", cause(Why.TRAINING, f"Attempt {run.attempt} has all its executors."))
 
 

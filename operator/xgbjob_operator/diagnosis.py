@@ -48,10 +48,15 @@ def _quoted(words: str) -> str:
     return words[:700].strip().rstrip(".")
 
 
+def is_policy(words: str) -> bool:
+    """Admission webhooks and policies answer with any status, also when they are down."""
+    return any(mark in words for mark in ("admission webhook", "failed calling webhook", "ValidatingAdmissionPolicy"))
+
+
 def refusal(field: str, status: int, words: str) -> Cause:
     """Why the API server would not create a pod. `field` is driver or executors."""
     told = f"A pod for spec.{field} was refused: {_quoted(words)}."
-    if status in (400, 413, 422):
+    if status in (400, 413, 422) and not is_policy(words):
         return cause(Reason.INVALID_SPEC, f"{told} Check {field}.podTemplate, env and envFrom.")
     if "violates PodSecurity" in words:
         return cause(Why.POD_SECURITY, f"{told} Change {field}.podTemplate.")
@@ -85,8 +90,8 @@ def _obstacle_of(facts: Facts, pod: Pod, field: str) -> Cause | None:
     if pod.volumes and facts.seconds_since(pod.preparing_since) > _SLOW_PREPARATION_SECONDS:
         return cause(
             Why.VOLUME_UNAVAILABLE,
-            f"Pod {pod.name} is not set up yet, and may be waiting to mount {_quoted(', '.join(pod.volumes))}."
-            f" Check data, output.uri and {field}.podTemplate; `kubectl describe pod` has the kubelet's words.",
+            f"Pod {pod.name} is still pulling its image, or waiting to mount {_quoted(', '.join(pod.volumes))}."
+            f" If this lasts, check data, output.uri and {field}.podTemplate, and see `kubectl describe pod`.",
         )
     return None
 
@@ -99,9 +104,19 @@ def executor_loss(executors: list[Pod]) -> Cause | None:
             return cause(Why.EXECUTOR_OOM_KILLED, f"Executor {pod.name} ran out of memory. {advice}")
         if pod.disruption and (pod.deleted or not pod.live):
             return _preempted(pod)
+        if pod.failed_init:
+            told = f"The init container {pod.failed_init} of executor {pod.name} failed. Check executors.podTemplate."
+            return cause(Reason.EXECUTOR_LOST, told)
         if pod.deleted:
             return cause(Reason.EXECUTOR_LOST, f"Executor {pod.name} was deleted.")
     return None
+
+
+def lost_node(facts: Facts, run: Run) -> Cause | None:
+    """Spark gives up on a silent executor minutes before the cluster evicts its pod."""
+    pods = [facts.driver(run.driver_pod, run.driver_uid), *facts.executors(run.driver_uid)]
+    silent = next((pod for pod in pods if pod and pod.live and pod.unreachable), None)
+    return cause(Why.PREEMPTED, f"The node of pod {silent.name} stopped responding.") if silent else None
 
 
 def _preempted(pod: Pod) -> Cause:
@@ -124,5 +139,8 @@ def driver_failure(run: Run, driver: Pod | None) -> Cause:
         return run.executor_loss
     if report and report.reason:
         return cause(report.reason, report.message)
+    if name := driver.failed_init:
+        told = f"The driver's init container {name} failed. See `kubectl logs {run.driver_pod} -c {name}`."
+        return cause(Why.DRIVER_LOST, told)
     how = f"exited with status {ending.code}" if ending else "failed before it started"
     return cause(Why.DRIVER_LOST, f"The driver {how}, and left no report. See `kubectl logs {run.driver_pod}`.")

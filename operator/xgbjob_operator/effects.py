@@ -50,7 +50,7 @@ class Effects:
                 pod["metadata"]["name"] = f"{run.id}-executor"
                 await self._cluster.create(pod, dry_run=True)
         except ApiError as error:
-            if error.status not in _REFUSALS:
+            if error.status not in _REFUSALS and not diagnosis.is_policy(error.message):
                 raise
             field = "driver" if isinstance(action, CreateDriver) else "executors"
             return diagnosis.refusal(field, error.status, error.message)

@@ -75,6 +75,10 @@ class Pod:
     """The kubelet's words for a container that it has not started."""
     disruption: str | None = None
     """The cluster's words for why it took the pod away."""
+    unreachable: bool = False
+    """Whether its node has stopped reporting."""
+    failed_init: str | None = None
+    """The init container that failed."""
     preparing_since: datetime | None = None
     """Since when its node has been mounting its volumes and setting up its network."""
     volumes: tuple[str, ...] = ()

@@ -86,6 +86,9 @@ def parse_pod(body: Document, *, gone: bool = False) -> Pod:
         unschedulable=_unschedulable(lacking.get("PodScheduled", {})),
         waiting=_waiting([*status.get("initContainerStatuses", []), *containers]),
         disruption=_disruption(holding.get("DisruptionTarget"), status),
+        # The node controller withdraws Ready, and leaves the kubelet's own conditions as they last were.
+        unreachable="Ready" in lacking and "ContainersReady" in holding and not spec.get("readinessGates"),
+        failed_init=_failed(status.get("initContainerStatuses", [])) if "terminated" not in main else None,
         preparing_since=_time(preparing.get("lastTransitionTime")) if preparing else None,
         volumes=_volumes(spec) if preparing else (),
     )
@@ -101,6 +104,12 @@ def _exit(terminated: Document, created_at: datetime) -> Exit:
         at=_time(terminated.get("finishedAt")) or created_at,
         oom_killed=terminated.get("reason") == "OOMKilled",
         report=Report.decode(terminated.get("message", "")),
+    )
+
+
+def _failed(containers: list[Document]) -> str | None:
+    return next(
+        (each["name"] for each in containers if each.get("state", {}).get("terminated", {}).get("exitCode")), None
     )
 
 

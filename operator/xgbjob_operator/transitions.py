@@ -17,6 +17,7 @@ _MOST_KEPT_PODS = 3
 _FIRST_DELAY_SECONDS = 5
 _LONGEST_DELAY_SECONDS = 300
 _FINAL = (Reason.INVALID_SPEC, Reason.INVALID_DATA, Reason.GPU_UNAVAILABLE, Reason.GPU_OUT_OF_MEMORY)
+_MAY_FOLLOW_THE_COMMIT = (Why.DRIVER_OOM_KILLED, Why.NO_PROGRESS, Reason.STORAGE_ERROR)
 _POD_SETTINGS = {"device", "executors", "driver", "env", "env_from", "service_account_name", "spark_conf"}
 
 
@@ -30,6 +31,10 @@ def standing(run: Run, phase: Phase, why: Cause) -> Run:
 
 def pod_settings_hash(spec: JobSpec) -> str:
     return digest(spec.model_dump(mode="json", include=_POD_SETTINGS, exclude_unset=True))[:16]
+
+
+def gate_hash(spec: JobSpec) -> str | None:
+    return digest(spec.accept.as_written())[:16] if spec.accept else None
 
 
 def new_run(job: Job, spec: JobSpec, previous: Run | None, trigger: Trigger, now: datetime) -> Run:
@@ -56,7 +61,9 @@ def open_attempt(run: Run, spec: JobSpec, now: datetime) -> Run:
         attempt_ended_at=None,
         pod_settings_hash=pod_settings_hash(spec),
         driver_pod=driver_name(run.id, run.attempt + 1),
+        gate_hash=gate_hash(spec),
         driver_uid=None,
+        replaced_executors=[],
         executor_loss=None,
         executor_deleted_at=None,
         progress=None,
@@ -105,7 +112,8 @@ def fail_attempt(run: Run, why: Cause, backoff_limit: int, now: datetime) -> Run
         count, limit, limit_name = run.failures, backoff_limit, "backoffLimit"
     if why.reason in _FINAL:
         return finish(run, "Failed", why, now)
-    if count > limit:
+    # After other faults in publishing, one more driver looks whether the model was committed all the same.
+    if count > limit + (run.is_publishing and why.reason in _MAY_FOLLOW_THE_COMMIT):
         return finish(run, "Failed", noted(why, f"No retry is left: {limit_name} is {limit}."), now)
     delay = min(_FIRST_DELAY_SECONDS * 2 ** (count - 1), _LONGEST_DELAY_SECONDS)
     run = standing(_end_attempt(run, now, keep_pod=True), "Pending", noted(why, f"Retrying after {delay} s."))

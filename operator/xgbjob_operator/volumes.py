@@ -20,6 +20,9 @@ def check_locations(spec: JobSpec) -> None:
                 f"spec.{field}: {location!r} is a relative path, which means nothing on a cluster;"
                 " use pvc://claim/path or a bucket"
             )
+    mounted = [mount.get("mountPath") for mount in spec.driver.pod_template.main_container.get("volumeMounts", [])]
+    if (folder := f"{CLAIMS_ROOT}/{claim_of(spec.output.uri)}") in mounted:
+        raise invalid_spec(f"spec.driver.podTemplate: a volume at {folder} would hide the claim of output.uri")
     if not parts(spec.output.uri)[0] and not _outlasts_the_driver(spec):
         raise invalid_spec(
             f"spec.output.uri: {spec.output.uri!r} is on no lasting, writable volume, so the model would be lost with"

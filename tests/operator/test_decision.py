@@ -348,7 +348,7 @@ def test_the_younger_of_two_half_placed_runs_yields_until_the_older_is_whole() -
     younger.executor(2, scheduled=True)
     assert kinds(younger.step()) == [DeletePod] * 3
     younger.pods.clear()
-    assert younger.step(5000).actions == ()
+    assert younger.step(250).actions == ()
     assert younger.standing == ("Pending", "Yielded")
     younger.rival = None
     assert kinds(younger.step()) == [CreateDriver]

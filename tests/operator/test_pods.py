@@ -80,7 +80,7 @@ def test_a_template_adds_and_overrides_defaults_but_not_what_the_job_rests_on() 
             "restartPolicy": "Always",
             "automountServiceAccountToken": True,
             "securityContext": {"fsGroup": 7},
-            "containers": [{"name": "proxy", "image": "proxy"}, {"resources": {"requests": {"cpu": "3"}}}],
+            "containers": [{"name": "proxy", "image": "proxy"}, {"resources": {"requests": {"cpu": "1500m"}}}],
         },
     }
     pod = built(executors={"podTemplate": template})[1].executor_pod
@@ -93,7 +93,7 @@ def test_a_template_adds_and_overrides_defaults_but_not_what_the_job_rests_on() 
     )
     assert (spec["securityContext"]["fsGroup"], spec["securityContext"]["runAsNonRoot"]) == (7, True)
     assert [container["name"] for container in spec["containers"]] == ["executor", "proxy"]
-    assert main(pod)["resources"]["requests"] == {"cpu": "3", "memory": "2Gi"}
+    assert main(pod)["resources"]["requests"] == {"cpu": "1500m", "memory": "2Gi"}
 
 
 @pytest.mark.parametrize(
@@ -149,4 +149,4 @@ def test_spark_conf_can_replace_no_setting_that_placement_or_security_rests_on()
     assignment = built(device="cuda")[1]
     spec = JobSpec.parse(assignment.spec)
     conf = spark_settings(assignment, spec, api_server="https://a", pod_name="p", template_file=Path())
-    assert [key for key in conf if isinstance(job(sparkConf={key: "1"}).spec, JobSpec)] == ["spark.driver.memory"]
+    assert [key for key in conf if isinstance(job(sparkConf={key: "1"}).spec, JobSpec)] == []

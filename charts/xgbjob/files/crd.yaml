@@ -226,8 +226,8 @@ spec:
                 maxProperties: 200
                 type: object
                 x-kubernetes-validations:
-                - message: 'these settings follow from other fields, and cannot be set: spark.master*, spark.remote*, spark.submit.deployMode*, spark.driver.host*, spark.driver.bindAddress*, spark.authenticate*, spark.kubernetes.*, spark.dynamicAllocation.*, spark.executor.instances*, spark.executor.cores*, spark.task.cpus*, spark.executor.memory*, spark.executor.pyspark.memory*, spark.memory.offHeap.*, spark.executor.resource.*, spark.task.resource.*, spark.executor.maxNumFailures*'
-                  rule: self.all(key, !key.startsWith('spark.master') && !key.startsWith('spark.remote') && !key.startsWith('spark.submit.deployMode') && !key.startsWith('spark.driver.host') && !key.startsWith('spark.driver.bindAddress') && !key.startsWith('spark.authenticate') && !key.startsWith('spark.kubernetes.') && !key.startsWith('spark.dynamicAllocation.') && !key.startsWith('spark.executor.instances') && !key.startsWith('spark.executor.cores') && !key.startsWith('spark.task.cpus') && !key.startsWith('spark.executor.memory') && !key.startsWith('spark.executor.pyspark.memory') && !key.startsWith('spark.memory.offHeap.') && !key.startsWith('spark.executor.resource.') && !key.startsWith('spark.task.resource.') && !key.startsWith('spark.executor.maxNumFailures'))
+                - message: 'these settings follow from other fields, and cannot be set: spark.master*, spark.remote*, spark.submit.deployMode*, spark.driver.host*, spark.driver.bindAddress*, spark.authenticate*, spark.kubernetes.*, spark.dynamicAllocation.*, spark.executor.instances*, spark.executor.cores*, spark.task.cpus*, spark.executor.memory*, spark.executor.pyspark.memory*, spark.memory.offHeap.*, spark.driver.memory*, spark.scheduler.minRegisteredResourcesRatio*, spark.scheduler.maxRegisteredResourcesWaitingTime*, spark.executor.resource.*, spark.task.resource.*, spark.executor.maxNumFailures*'
+                  rule: self.all(key, !key.startsWith('spark.master') && !key.startsWith('spark.remote') && !key.startsWith('spark.submit.deployMode') && !key.startsWith('spark.driver.host') && !key.startsWith('spark.driver.bindAddress') && !key.startsWith('spark.authenticate') && !key.startsWith('spark.kubernetes.') && !key.startsWith('spark.dynamicAllocation.') && !key.startsWith('spark.executor.instances') && !key.startsWith('spark.executor.cores') && !key.startsWith('spark.task.cpus') && !key.startsWith('spark.executor.memory') && !key.startsWith('spark.executor.pyspark.memory') && !key.startsWith('spark.memory.offHeap.') && !key.startsWith('spark.driver.memory') && !key.startsWith('spark.scheduler.minRegisteredResourcesRatio') && !key.startsWith('spark.scheduler.maxRegisteredResourcesWaitingTime') && !key.startsWith('spark.executor.resource.') && !key.startsWith('spark.task.resource.') && !key.startsWith('spark.executor.maxNumFailures'))
               suspend:
                 description: Frees an unfinished run's pods and starts no others. When it is unset again, the training starts over.
                 type: boolean
@@ -660,6 +660,9 @@ spec:
                   disruptions:
                     description: Attempts that the cluster ended, by preemption, eviction or the loss of a node.
                     type: integer
+                  yields:
+                    description: How often the run gave its executors back to an older one.
+                    type: integer
                   lastFailure:
                     properties:
                       reason:
@@ -696,12 +699,20 @@ spec:
                   podSettingsHash:
                     type: string
                     description: The hash of the resources and pod settings that the attempt was started with.
+                  gateHash:
+                    type: string
+                    description: The hash of the accept field that the attempt was started with.
                   driverPod:
                     type: string
                     description: The name of the attempt's driver pod.
                   driverUid:
                     type: string
                     description: That pod's UID, once it has been seen.
+                  replacedExecutors:
+                    description: The UIDs of executors that were lost before the training began, and so play no part in it.
+                    items:
+                      type: string
+                    type: array
                   executorLoss:
                     properties:
                       reason:

@@ -30,6 +30,9 @@ def _platform(assignment: Assignment, spec: JobSpec) -> Platform:
     template_file = Path(tempfile.mkdtemp()) / "executor.json"
     template_file.write_text(json.dumps(assignment.executor_pod))
     pod_name, pod_ip = os.environ[protocol.POD_NAME_VARIABLE], os.environ[protocol.POD_IP_VARIABLE]
+    # A proxy in `env` is meant for the stores. Spark's Kubernetes client would use it for the API server too.
+    direct = [os.environ.get("NO_PROXY") or os.environ.get("no_proxy"), os.environ["KUBERNETES_SERVICE_HOST"]]
+    os.environ["NO_PROXY"] = ",".join(filter(None, direct))
     return Platform(
         conf=spark_settings(assignment, spec, api_server=api_server(), pod_name=pod_name, template_file=template_file),
         driver_host=pod_ip,

@@ -1,0 +1,37 @@
+"""Notes in the status what an attempt's pods show, since they may not be there to ask later."""
+
+from xgbjob_api.status import Run
+from xgbjob_operator import diagnosis
+from xgbjob_operator.facts import Facts, Pod
+from xgbjob_operator.transitions import changed
+
+_MOST_REPLACED_EXECUTORS = 100
+
+
+def observe(facts: Facts, run: Run) -> Run:
+    was_training = run.has_begun_training
+    if driver := facts.driver(run.driver_pod, run.driver_uid):
+        run = changed(run, driver_uid=driver.uid)
+        if driver.progress and driver.progress != run.progress:
+            run = changed(run, progress=driver.progress, progress_at=facts.now)
+    executors = facts.executors(run.driver_uid)
+    if not run.has_begun_training:
+        return _before_training(run, executors)
+
+    executors = [pod for pod in executors if pod.uid not in run.replaced_executors]
+    if not was_training and any(pod.started for pod in executors) and all(pod.live for pod in executors):
+        run = changed(run, executor_loss=None)
+    if any(pod.deleted for pod in executors):
+        run = changed(run, executor_deleted_at=run.executor_deleted_at or facts.now)
+    return changed(run, executor_loss=run.executor_loss or diagnosis.executor_loss(executors))
+
+
+def _before_training(run: Run, executors: list[Pod]) -> Run:
+    """Spark replaces an executor that it loses now. Only one that ended of itself may explain a failure."""
+    lost = dict.fromkeys([*run.replaced_executors, *(pod.uid for pod in executors if pod.deleted or not pod.live)])
+    crashed = [pod for pod in executors if not (pod.deleted or pod.disruption)]
+    return changed(
+        run,
+        replaced_executors=list(lost)[-_MOST_REPLACED_EXECUTORS:],
+        executor_loss=run.executor_loss or diagnosis.executor_loss(crashed),
+    )

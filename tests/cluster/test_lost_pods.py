@@ -34,6 +34,16 @@ def test_a_run_outlives_its_driver_and_executors_and_gives_way_to_an_edit(bench:
     assert len(job.pods()) == 1
 
 
+def test_a_worker_that_is_killed_in_its_pod_costs_a_retry(bench: Workbench) -> None:
+    job = bench.submit("stabbed", executors={"instances": 2}, **ENDLESS)
+    job.trains()
+    bench.kubectl("exec", job.pod_names("executor", 2)[1], "--", "pkill", "-KILL", "--newest", "-f", "spark[.]daemon")
+    assert job.reaches("Pending", "ExecutorLost")["run"]["failures"] == 1
+    job.edit(suspend=True)
+    job.reaches("Suspended")
+    job.assert_tidy()
+
+
 def test_an_executor_that_runs_out_of_memory_is_named_as_the_cause(bench: Workbench) -> None:
     # A histogram of every distinct value, for each node of a deep tree.
     greedy = {"max_bin": 2**20, "max_depth": 20, "min_child_weight": 0, "gamma": 0, "n_estimators": 1000}

@@ -96,7 +96,12 @@ def test_a_bucket_is_reached_with_a_secret_that_shows_nowhere(bench: Workbench) 
 def test_a_fault_in_the_data_is_final_and_leaves_its_log(bench: Workbench) -> None:
     column = bench.submit("column", data={"train": "sample://rental", "features": ["tempp"]})
     file = bench.submit("file", data={"train": "pvc://models/absent.csv"})
-    for job, words in ((column, "did you mean 'temp'"), (file, "absent.csv")):
+    empty = bench.submit("empty", data={"train": "sample://rental", "filter": "hr > 99"})
+    # Only the second worker's half of the rows has labels that the objective refuses.
+    data = {"train": "sample://rental", "label": "left", "derive": {"left": "15000 - instant"}}
+    one = bench.submit("one", data=data, params={"objective": "count:poisson"}, executors={"instances": 2})
+    causes = ["did you mean 'temp'", "absent.csv", "no rows are left", "label must be nonnegative"]
+    for job, words in zip((column, file, empty, one), causes, strict=True):
         status = job.reaches("Failed")
         assert status["reason"] in ("InvalidData", "InvalidSpec")
         assert words in status["message"]

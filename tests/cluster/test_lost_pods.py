@@ -39,8 +39,8 @@ def test_a_worker_that_is_killed_in_its_pod_costs_a_retry(bench: Workbench) -> N
     job.trains()
     bench.kubectl("exec", job.pod_names("executor", 2)[1], "--", "pkill", "-KILL", "--newest", "-f", "spark[.]daemon")
     assert job.reaches("Pending", "ExecutorLost")["run"]["failures"] == 1
-    job.edit(suspend=True)
-    job.reaches("Suspended")
+    job.edit(activeDeadlineSeconds=1)
+    job.reaches("Failed", "DeadlineExceeded")
     job.assert_tidy()
 
 

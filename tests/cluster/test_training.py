@@ -100,7 +100,7 @@ def test_a_fault_in_the_data_is_final_and_leaves_its_log(bench: Workbench) -> No
     # Only the second worker's half of the rows has labels that the objective refuses.
     data = {"train": "sample://rental", "label": "left", "derive": {"left": "15000 - instant"}}
     one = bench.submit("one", data=data, params={"objective": "count:poisson"}, executors={"instances": 2})
-    causes = ["did you mean 'temp'", "absent.csv", "no rows are left", "label must be nonnegative"]
+    causes = ["did you mean 'temp'", "absent.csv", "no rows are left", "label must be non-negative"]
     for job, words in zip((column, file, empty, one), causes, strict=True):
         status = job.reaches("Failed")
         assert status["reason"] in ("InvalidData", "InvalidSpec")

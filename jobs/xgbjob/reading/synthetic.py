@@ -50,7 +50,7 @@ def _rentals(random: np.random.Generator, first: int, rows: int) -> pl.DataFrame
     """Hours of two years, over and over: commuters on working days, outings on the others, and fewer in the rain."""
     instant = np.arange(first, first + rows)
     hour, day = instant % 24, instant // 24 % 730
-    dates = pl.Series(np.datetime64(date(2011, 1, 1)) + day)
+    dates = pl.Series(np.datetime64(date(2011, 1, 1)) + day.astype("timedelta64[D]"))
     month, weekday = dates.dt.month().to_numpy(), dates.dt.weekday().to_numpy() % 7
     holiday = day % 365 % 36 == 16
     working = (weekday % 6 != 0) & ~holiday

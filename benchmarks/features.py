@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +14,8 @@ import polars as pl
 
 from benchmarks import workloads
 from benchmarks.measuring import XGBJOB, Measurement, measure, print_header, print_row
+from tests.harness.minio import loopback_minio
+from xgbjob.storage.store import RunStore
 
 Spec = dict[str, Any]
 FEW_ROUNDS = {"n_estimators": 20, "max_depth": 6}
@@ -35,6 +38,11 @@ def prepared(form: str) -> Callable[[int, Path], Spec]:
         "data": {"train": workloads.sample("fare", rows, form)},
         "params": FEW_ROUNDS,
     }
+
+
+def in_a_bucket(rows: int, _: Path) -> Spec:
+    uri = RunStore("s3://bench").write(f"{rows}.csv", workloads.sample("fare", rows).read_bytes())
+    return {"recipe": "fare", "data": {"train": uri}, "params": FEW_ROUNDS, "output": {"uri": f"{uri}-models"}}
 
 
 def raw_trips(rows: int, folder: Path) -> Spec:
@@ -79,6 +87,7 @@ def auto(rows: int, folder: Path) -> Spec:
 CASES: dict[str, tuple[str, int, Callable[[int, Path], Spec]]] = {
     "csv": ("Prepared fares, CSV: {:,} rows", 1_000_000, prepared("csv")),
     "parquet": ("Prepared fares, Parquet: {:,} rows", 1_000_000, prepared("parquet")),
+    "s3": ("The CSV from and to MinIO: {:,} rows", 1_000_000, in_a_bucket),
     "raw": ("Raw TLC CSV: {:,} rows", 500_000, raw_trips),
     "files": ("{:,} files of 50 rows", 1_000, many_files),
     "wide": ("10,000 rows of {:,} columns", 200, wide),
@@ -96,7 +105,7 @@ def _report(title: str, taken: Measurement, timings: dict[str, float] | None = N
 
 def _train(name: str, size: int, folder: Path) -> None:
     title, _, make = CASES[name]
-    spec = make(size, folder) | {"output": {"uri": "models"}}
+    spec = {"output": {"uri": "models"}} | make(size, folder)
     (path := folder / "job.yaml").write_text(json.dumps(workloads.manifest("bench", spec)))
     taken = measure([XGBJOB, "run", path, "--json"])
     _report(title.format(size), taken, json.loads(taken.output)["timings"])
@@ -110,14 +119,18 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", help=f"default: all of {', '.join(CASES)}")
     names = parser.parse_args().cases or list(CASES)
 
+    workloads.warm_up()
     print_header("Command", "Median of 9")
     for line in (["--help"], ["validate", workloads.ROOT / "examples/own-table.yaml"]):
         print_row(f"`xgbjob {line[0]}`", f"{median(measure([XGBJOB, *line]).seconds for _ in range(9)):.2f} s")
     print_header("Work", "Whole command", "Start-up", "Load", "Save", "Largest process")
-    for name in names:
-        for size in (CASES[name][1], CASES[name][1] * 10):
-            with tempfile.TemporaryDirectory() as folder:
-                _train(name, size, Path(folder))
+    with tempfile.TemporaryDirectory() as home, loopback_minio(Path(home)) as minio:
+        (minio.folder / "bench").mkdir()
+        os.environ.update(minio.environment)
+        for name in names:
+            for size in (CASES[name][1], CASES[name][1] * 10):
+                with tempfile.TemporaryDirectory() as folder:
+                    _train(name, size, Path(folder))
 
 
 if __name__ == "__main__":

@@ -45,9 +45,7 @@ def main() -> None:
             workloads.synthetic("fare", rows, form, arguments.device) for form in ["csv", "parquet"][: 1 + on_gpu]
         ]
 
-    # A first run leaves the JVM's class archive.
-    with tempfile.TemporaryDirectory() as folder:
-        measure([XGBJOB, "run", workloads.ROOT / "examples/rental.yaml", "--output", folder])
+    workloads.warm_up()
     print_header("Work", "xgbjob", "Baseline", "Floor", "Baseline / xgbjob", "xgbjob / floor", "RMSE of the three")
     for work in chosen:
         rounds = []

@@ -1,6 +1,7 @@
 """The work that xgbjob, the baseline and the floor are each given."""
 
 import json
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,12 @@ def sample(recipe: str, rows: int, form: str = "csv", seed: int = 0) -> Path:
         measure([XGBJOB, "sample", recipe, "--rows", rows, "--output", GENERATED, "--format", form, "--seed", seed])
         (GENERATED / f"synthetic-{recipe}.{form}").rename(path)
     return path
+
+
+def warm_up() -> None:
+    """A machine's first run also writes the JVM's class archive."""
+    with tempfile.TemporaryDirectory() as folder:
+        measure([XGBJOB, "run", ROOT / "examples/rental.yaml", "--output", folder])
 
 
 def manifest(name: str, spec: dict[str, Any]) -> dict[str, Any]:

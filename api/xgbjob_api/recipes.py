@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from xgbjob_api.data import ColumnKind
 from xgbjob_api.params import DEFAULT_ROUNDS
-from xgbjob_api.result import ColumnKind
 from xgbjob_api.spec import JobSpec
 
 DEFAULT_FRACTION = 0.2

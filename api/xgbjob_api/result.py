@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 from xgbjob_api.base import Record
-from xgbjob_api.data import Csv
+from xgbjob_api.data import ColumnKind, Csv
 from xgbjob_api.metrics import TaskName
 from xgbjob_api.operation import Device
 from xgbjob_api.params import FreeMap
@@ -14,7 +14,6 @@ from xgbjob_api.runs import RunIdentity
 FORMAT_VERSION = 1
 
 Stage = Literal["startup", "load", "tune", "train", "transform", "evaluate", "save"]
-ColumnKind = Literal["number", "text", "boolean", "datetime", "time"]
 DatePart = Literal["year", "month", "day", "weekday", "hour"]
 
 

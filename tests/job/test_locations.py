@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.job.conftest import SECRET
+from tests.harness.minio import SECRET
 from tests.job.support import command, job, loaded, manifest, plan_of, predictions, refusal, saved, table
 from xgbjob import limits
 from xgbjob.plan import find_inputs

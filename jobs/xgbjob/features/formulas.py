@@ -9,8 +9,8 @@ import polars as pl
 from xgbjob.reading.names import Spellings
 from xgbjob.reading.sources import Columns
 from xgbjob.reading.values import Habits, native_kind, typed
+from xgbjob_api.data import ColumnKind
 from xgbjob_api.faults import Fault, Reason, invalid_spec, listing, suggest
-from xgbjob_api.result import ColumnKind
 
 _DTYPES: dict[ColumnKind, pl.DataType] = {
     "number": pl.Float64(),

@@ -8,9 +8,9 @@ from xgbjob.reading import dates
 from xgbjob.reading.inference import ColumnSample, Evidence, given_formats
 from xgbjob.reading.table import Table
 from xgbjob.reading.values import Habits
-from xgbjob_api.data import Csv
+from xgbjob_api.data import ColumnKind, Csv
 from xgbjob_api.faults import invalid_data
-from xgbjob_api.result import ColumnKind, Signature
+from xgbjob_api.result import Signature
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,7 @@ import polars as pl
 from xgbjob.reading import dates
 from xgbjob.reading.numbers import parse_numbers
 from xgbjob.reading.values import finite, native_kind, present, tidy
-from xgbjob_api.data import Csv
-from xgbjob_api.result import ColumnKind
+from xgbjob_api.data import ColumnKind, Csv
 
 _MANY_AMOUNTS = 20
 

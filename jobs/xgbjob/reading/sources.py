@@ -12,9 +12,9 @@ from xgbjob.reading.inference import ColumnSample, kind_of
 from xgbjob.reading.names import Spellings
 from xgbjob.reading.table import Block, Table
 from xgbjob.reading.values import Habits, typed
-from xgbjob_api.data import Csv
+from xgbjob_api.data import ColumnKind, Csv
 from xgbjob_api.faults import invalid_data, suggest
-from xgbjob_api.result import ColumnKind, Signature
+from xgbjob_api.result import Signature
 
 Columns = dict[str, pl.Series]
 """Not a DataFrame, whose column names can be patterns."""

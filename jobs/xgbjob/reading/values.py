@@ -7,7 +7,7 @@ import polars as pl
 
 from xgbjob.reading import dates
 from xgbjob.reading.numbers import MISSING, parse_numbers
-from xgbjob_api.result import ColumnKind
+from xgbjob_api.data import ColumnKind
 
 _BOOLEANS = {"true": True, "false": False}
 _NOTHING = pl.Series(dtype=pl.String)

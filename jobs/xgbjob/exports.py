@@ -19,11 +19,14 @@ _INT64 = 15
 _SPARK_LINE = 4 * 2**20
 
 
-def _as_json(model: bytes) -> str:
-    return xgboost.Booster(model_file=bytearray(model)).save_raw("json").decode()
+def model_files(trained: bytes, signature: Signature, uid: str) -> dict[str, bytes]:
+    """By their paths in an attempt's folder."""
+    as_json = xgboost.Booster(model_file=bytearray(trained)).save_raw("json").decode()
+    for_spark = {f"{SPARK}/{name}": data for name, data in _spark_model(as_json, signature, uid).items()}
+    return {MODEL: _native_model(trained, as_json, signature), **for_spark}
 
 
-def native_model(trained: bytes, signature: Signature) -> bytes:
+def _native_model(trained: bytes, as_json: str, signature: Signature) -> bytes:
     """The model with its categories' names.
 
     It was trained on codes. Without the names it would take the codes of a user's data frame at face value, and be
@@ -31,7 +34,7 @@ def native_model(trained: bytes, signature: Signature) -> bytes:
     """
     if all(feature.categories is None for feature in signature.features):
         return trained
-    model = json.loads(_as_json(trained))
+    model = json.loads(as_json)
     trees = model["learner"]["gradient_booster"]
     trees.get("gbtree", trees)["model"]["cats"] = _category_names(signature.features)
     named = xgboost.Booster(model_file=bytearray(json.dumps(model, ensure_ascii=False).encode()))
@@ -55,7 +58,7 @@ def _category_names(features: Sequence[Feature]) -> dict[str, Any]:
     return {"enc": encodings, "feature_segments": segments, "sorted_idx": order}
 
 
-def spark_model(trained: bytes, signature: Signature, uid: str) -> dict[str, bytes]:
+def _spark_model(text: str, signature: Signature, uid: str) -> dict[str, bytes]:
     """The files that xgboost.spark itself would save. Its transform() fails on category names, so these have none."""
     metadata = {
         "class": f"xgboost.spark.estimator.{task_named(signature.task).spark_model}",
@@ -64,7 +67,6 @@ def spark_model(trained: bytes, signature: Signature, uid: str) -> dict[str, byt
         "paramMap": {"features_cols": _spark_columns(signature.features)},
         "defaultParamMap": {"arbitrary_params_dict": {}, "device": "cpu"},
     }
-    text = _as_json(trained)
     lines = (text[start : start + _SPARK_LINE] + "\n" for start in range(0, len(text), _SPARK_LINE))
     return {"metadata/part-00000": json.dumps(metadata).encode() + b"\n", "model/part-00000": "".join(lines).encode()}
 

@@ -90,6 +90,5 @@ class Publisher:
         return result
 
     def _write_models(self, trained: Trained) -> None:
-        self.store.write(f"{self.folder}/{exports.MODEL}", exports.native_model(trained.model, trained.signature))
-        for name, data in exports.spark_model(trained.model, trained.signature, self.run.id).items():
-            self.store.write(f"{self.folder}/{exports.SPARK}/{name}", data)
+        for name, data in exports.model_files(trained.model, trained.signature, self.run.id).items():
+            self.store.write(f"{self.folder}/{name}", data)

@@ -59,3 +59,7 @@ def draws(hashes: Hashes, seed: int, salt: int) -> NDArray[np.float64]:
     """For each row, a number from 0 up to 1. Draws with different seeds or salts are independent."""
     key = _mix(np.array([seed << 8 | salt], dtype=np.uint64))
     return (_mix(hashes ^ key) >> np.uint64(11)) * 2.0**-53
+
+
+def is_for_evaluation(hashes: Hashes, seed: int, fraction: float) -> NDArray[np.bool_]:
+    return draws(hashes, seed, SPLIT_SALT) < fraction

@@ -7,7 +7,7 @@ import xgboost
 from numpy.typing import NDArray
 
 from xgbjob.features.formulas import Formulas
-from xgbjob.features.hashing import SPLIT_SALT, draws, row_hashes
+from xgbjob.features.hashing import is_for_evaluation, row_hashes
 from xgbjob.features.layouts import common_layout
 from xgbjob.features.matrix import matrix
 from xgbjob.features.vocabulary import Vocabulary
@@ -62,6 +62,4 @@ class Scorer:
         if not (draw := self._draw):
             return np.ones(height, dtype=bool)
         columns = columns if draw.as_read else self._formulas.extended(columns, self._derived, height)
-        return (
-            draws(row_hashes((columns[name] for name in draw.columns), height), draw.seed, SPLIT_SALT) < draw.fraction
-        )
+        return is_for_evaluation(row_hashes((columns[name] for name in draw.columns), height), draw.seed, draw.fraction)

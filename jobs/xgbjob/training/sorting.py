@@ -8,7 +8,7 @@ import polars as pl
 from xgbjob import limits
 from xgbjob.features.blueprint import check_field
 from xgbjob.features.formulas import empty_columns
-from xgbjob.features.hashing import FOLD_SALT, SPLIT_SALT, draws, row_hashes
+from xgbjob.features.hashing import FOLD_SALT, draws, is_for_evaluation, row_hashes
 from xgbjob.features.matrix import matrix
 from xgbjob.features.vocabulary import GrowingVocabulary
 from xgbjob.plan import Plan, current_scorer
@@ -92,7 +92,7 @@ class Sorter:
             return to_evaluation, None
         hashes = row_hashes(hashed.values(), height)
         if split and split.fraction:
-            to_evaluation = draws(hashes, seed, SPLIT_SALT) < split.fraction
+            to_evaluation = is_for_evaluation(hashes, seed, split.fraction)
         return to_evaluation, draws(hashes, seed, FOLD_SALT) if self._has_folds else None
 
     def _conditions(self, columns: Columns, block: Block) -> Columns:

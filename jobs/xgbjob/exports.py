@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Sequence
-from importlib.metadata import version
 from itertools import accumulate
 from typing import Any
 
+import pyspark
 import xgboost
 
 from xgbjob.tasks import task_named
@@ -62,7 +62,7 @@ def _spark_model(text: str, signature: Signature, uid: str) -> dict[str, bytes]:
     """The files that xgboost.spark itself would save. Its transform() fails on category names, so these have none."""
     metadata = {
         "class": f"xgboost.spark.estimator.{task_named(signature.task).spark_model}",
-        "sparkVersion": version("pyspark"),
+        "sparkVersion": pyspark.__version__,
         "uid": uid,
         "paramMap": {"features_cols": _spark_columns(signature.features)},
         "defaultParamMap": {"arbitrary_params_dict": {}, "device": "cpu"},

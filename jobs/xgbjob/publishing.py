@@ -6,10 +6,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from importlib.metadata import version
 
+import polars
+import pyspark
 import xgboost
 
+import xgbjob_api
 from xgbjob import exports
 from xgbjob.gate import judge
 from xgbjob.plan import Plan
@@ -83,8 +85,8 @@ class Publisher:
             signature=trained.signature,
             tuning=trained.search,
             unreadable_values=trained.unreadable_values,
-            versions={"python": platform.python_version(), "xgboost": xgboost.__version__}
-            | {name: version(name) for name in ("xgbjob", "pyspark", "polars")},
+            versions={"python": platform.python_version(), "xgbjob": xgbjob_api.__version__}
+            | {library.__name__: library.__version__ for library in (xgboost, pyspark, polars)},
         )
         self.store.write(f"{self.folder}/{REPORT}", render(result, trained, booster, charts).encode())
         return result

@@ -6,8 +6,9 @@ import sys
 
 
 def prepare() -> None:
-    # XGBoost imports scikit-learn wherever it finds it, which takes over a second, for a wrapper that we do not use.
-    sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
+    # XGBoost imports scikit-learn, and PySpark pandas, wherever they find them. Each takes a second, for nothing.
+    for unused in ("sklearn", "pandas"):
+        sys.modules.setdefault(unused, None)  # type: ignore[arg-type]
     # Nothing here multiplies large matrices, and OpenBLAS's idle threads would spin on the cores that we need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and little garbage.

@@ -1,6 +1,8 @@
 """The driver's Spark. It starts while the run is planned, and its chatter goes to a file that is quoted on failure."""
 
 import os
+import signal
+import subprocess
 import sys
 import tempfile
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -8,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from xgbjob.spark import daemon
 from xgbjob.spark.jvm import QUICK_START, Jvm, find_java
 from xgbjob.spark.platform import Platform
 from xgbjob_api.faults import Fault, Reason
@@ -15,13 +18,15 @@ from xgbjob_api.faults import Fault, Reason
 if TYPE_CHECKING:
     from pyspark import SparkContext
 
+_EXECUTOR_VARIABLE = "spark.executorEnv."
+
 
 def _conf(platform: Platform, name: str) -> dict[str, str]:
     defaults = {
         "spark.app.name": name,
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
-        "spark.python.daemon.module": "xgbjob.spark.daemon",
+        "spark.python.daemon.module": daemon.__name__,
         "spark.executor.defaultJavaOptions": " ".join(QUICK_START),
         # OpenMP's threads spin for milliseconds by default, which is ruinous when something else wants the cores.
         "spark.executorEnv.GOMP_SPINCOUNT": "3000",
@@ -51,6 +56,7 @@ class Session:
         self._conf = _conf(platform, name)
         self._scratch = tempfile.TemporaryDirectory(prefix="xgbjob-", ignore_cleanup_errors=True)
         self._jvm = Jvm(java, self._conf, Path(self._scratch.name))
+        self._standby = None if platform.wait_for_executors else self._start_standby()
         self._background = ThreadPoolExecutor(1)
         self._stopping: Future[None] | None = None
         self._context: SparkContext | None = None
@@ -58,6 +64,24 @@ class Session:
         import pyspark  # noqa: F401
 
         self._embedded = None if platform.wait_for_executors else self._background.submit(self._start_embedded)
+
+    def _start_standby(self) -> subprocess.Popen[bytes]:
+        """With the executors' variables, since libraries read some as they load. In a pod, the entrypoint does this."""
+        self._conf[_EXECUTOR_VARIABLE + daemon.FOLDER_VARIABLE] = self._scratch.name
+        variables = {
+            key.removeprefix(_EXECUTOR_VARIABLE): value
+            for key, value in self._conf.items()
+            if key.startswith(_EXECUTOR_VARIABLE)
+        }
+        with self._jvm.log.open("ab") as log:
+            return subprocess.Popen(
+                [sys.executable, "-m", daemon.__name__, daemon.STANDBY],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=os.environ | variables,
+                process_group=0,
+            )
 
     def _start(self) -> "SparkContext":
         from pyspark import SparkConf, SparkContext
@@ -73,7 +97,7 @@ class Session:
         return context
 
     def _start_embedded(self) -> "SparkContext":
-        """A first, empty task makes Spark start its Python daemon, whose imports take a while."""
+        """A first, empty task makes Spark load its own code, and fork a worker, while the run is planned."""
         context = self._start()
         context.parallelize([], 1).mapPartitions(list).collect()
         return context
@@ -107,5 +131,9 @@ class Session:
             with suppress(Exception):
                 self._stopping.result()
         self._jvm.stop(keep_classes=self._context is not None and failure is None)
+        if self._standby:
+            with suppress(OSError):
+                os.killpg(self._standby.pid, signal.SIGKILL)
+            self._standby.wait()
         self._background.shutdown(wait=False)
         self._scratch.cleanup()

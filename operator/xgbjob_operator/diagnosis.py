@@ -69,7 +69,7 @@ def refusal(field: str, status: int, words: str) -> Cause:
 
 def obstacle(facts: Facts, run: Run) -> Cause | None:
     """What keeps an attempt from starting, if anything does."""
-    driver = facts.driver(run.driver_pod, run.driver_uid)
+    driver = facts.driver(run)
     pods = [("driver", driver)] if driver else []
     pods += [("executors", pod) for pod in sorted(facts.executors(run.driver_uid), key=lambda pod: pod.name)]
     return next(filter(None, (_obstacle_of(facts, pod, field) for field, pod in pods if pod.live)), None)
@@ -114,7 +114,7 @@ def executor_loss(executors: list[Pod]) -> Cause | None:
 
 def lost_node(facts: Facts, run: Run) -> Cause | None:
     """Spark gives up on a silent executor minutes before the cluster evicts its pod."""
-    pods = [facts.driver(run.driver_pod, run.driver_uid), *facts.executors(run.driver_uid)]
+    pods = [facts.driver(run), *facts.executors(run.driver_uid)]
     silent = next((pod for pod in pods if pod and pod.live and pod.unreachable), None)
     return cause(Why.PREEMPTED, f"The node of pod {silent.name} stopped responding.") if silent else None
 

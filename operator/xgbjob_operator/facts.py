@@ -8,7 +8,7 @@ from xgbjob_api.protocol import Report
 from xgbjob_api.result import Progress
 from xgbjob_api.runs import RunIdentity
 from xgbjob_api.spec import JobSpec
-from xgbjob_api.status import Cause, JobStatus
+from xgbjob_api.status import Cause, JobStatus, Run
 
 Document = dict[str, Any]
 
@@ -93,6 +93,11 @@ class Pod:
         """Whether its main container is running, or may yet run."""
         return not (self.gone or self.ended or self.exit)
 
+    @property
+    def at_work(self) -> bool:
+        """Whether it is live, and not on its way out."""
+        return self.live and not self.deleted
+
 
 @dataclass(frozen=True, slots=True)
 class Admission:
@@ -118,8 +123,9 @@ class Facts:
     def drivers(self) -> list[Pod]:
         return [pod for pod in self.pods if pod.owner_uid == self.job.uid]
 
-    def driver(self, name: str | None, uid: str | None) -> Pod | None:
-        found = [pod for pod in self.drivers if pod.name == name and uid in (None, pod.uid)]
+    def driver(self, run: Run) -> Pod | None:
+        """The driver of the run's latest attempt."""
+        found = [pod for pod in self.drivers if pod.name == run.driver_pod and run.driver_uid in (None, pod.uid)]
         return min(found, key=lambda pod: pod.gone, default=None)
 
     def executors(self, driver_uid: str | None) -> list[Pod]:

@@ -44,7 +44,7 @@ def gpu_use(facts: Facts, run: Run | None) -> GpuUse | None:
     if before is None:
         return GpuUse(seconds=0, held=held, since=facts.now)
     # Executors stop with their driver, however much later the operator comes to look.
-    driver = facts.driver(last_run.driver_pod, last_run.driver_uid) if last_run else None
+    driver = facts.driver(last_run) if last_run else None
     until = min(driver.exit.at, facts.now) if driver and driver.exit else facts.now
     used = before.held * max(int((until - before.since).total_seconds()), 0)
     return GpuUse(seconds=before.seconds + used, held=held, since=facts.now)

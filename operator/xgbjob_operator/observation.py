@@ -10,7 +10,7 @@ _MOST_REPLACED_EXECUTORS = 100
 
 def observe(facts: Facts, run: Run) -> Run:
     was_training = run.has_begun_training
-    if driver := facts.driver(run.driver_pod, run.driver_uid):
+    if driver := facts.driver(run):
         run = changed(run, driver_uid=driver.uid)
         if driver.progress and driver.progress != run.progress:
             run = changed(run, progress=driver.progress, progress_at=facts.now)

@@ -1,11 +1,14 @@
 """The two recipes, as data, and how their defaults combine with what a user wrote."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from xgbjob_api.data import ColumnKind
 from xgbjob_api.params import DEFAULT_ROUNDS
-from xgbjob_api.spec import JobSpec
+
+if TYPE_CHECKING:
+    # A spec is checked against its recipe, so the import runs the other way.
+    from xgbjob_api.spec import JobSpec
 
 DEFAULT_FRACTION = 0.2
 DEFAULT_TRIALS = 30
@@ -156,7 +159,7 @@ def recipe_named(name: str | None) -> Recipe:
     return _RECIPES[name]
 
 
-def with_defaults(spec: JobSpec) -> JobSpec:
+def with_defaults(spec: "JobSpec") -> "JobSpec":
     """The spec with its recipe's defaults. Those of a layout come later, once the files have been seen."""
     recipe, written = recipe_named(spec.recipe), spec.as_written()
 
@@ -176,4 +179,4 @@ def with_defaults(spec: JobSpec) -> JobSpec:
     else:
         tuning["strategy"] = "none"
 
-    return JobSpec.parse(written | {"data": data, "params": params, "tuning": tuning, "device": spec.training_device})
+    return spec.parse(written | {"data": data, "params": params, "tuning": tuning, "device": spec.training_device})

@@ -12,6 +12,7 @@ from xgbjob_api.locations import OutputLocation
 from xgbjob_api.metrics import METRICS, Metric, TaskName
 from xgbjob_api.operation import Operation
 from xgbjob_api.params import OBJECTIVES, Grid, Params
+from xgbjob_api.recipes import recipe_named
 from xgbjob_api.retrain import Retrain
 
 GROUP = "xgbjob.io"
@@ -127,6 +128,6 @@ class JobSpec(Operation):
                 raise ValueError(f"{objective!r} is not an objective for {self.task}; {suggest(objective, allowed)}")
             if objective == "reg:quantileerror" and "quantile_alpha" not in {*grid, *self.params}:
                 raise ValueError("reg:quantileerror needs params.quantile_alpha")
-        if self.tuning.strategy == "grid" and not grid and self.recipe != "rental":
+        if self.tuning.strategy == "grid" and not (grid or recipe_named(self.recipe).grid):
             raise ValueError("tuning.strategy is grid, so tuning.grid is required")
         return self

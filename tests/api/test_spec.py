@@ -66,6 +66,12 @@ def test_params_merge_with_the_recipes_and_leave_its_grid():
     assert filled(recipe="fare", tuning={"strategy": "auto"}, params={"gamma": 2}).params == {"gamma": 2}
 
 
+def test_strategy_grid_needs_a_grid_from_the_job_or_its_recipe():
+    assert filled(recipe="rental", tuning={"strategy": "grid"}).tuning.grid == filled(recipe="rental").tuning.grid
+    for fields in ({"recipe": "fare"}, {}):
+        assert "tuning.grid is required" in refusal(filled, **fields, tuning={"strategy": "grid"})
+
+
 def test_the_split_defaults_only_where_there_are_no_evaluation_files():
     assert [filled(recipe=name).data.split.fraction for name in ("fare", "rental")] == [0.2, 0.3]
     assert filled(recipe="rental", data={"evaluation": "b.csv"}).data.split is None

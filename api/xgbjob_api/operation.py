@@ -11,6 +11,8 @@ from xgbjob_api.pod_settings import MEMORY_RULE, EnvSource, EnvVar, Memory, PodT
 
 Device = Literal["cpu", "cuda"]
 
+CUDA_NEEDS_A_GPU = "device is cuda, so executors.gpus cannot be 0"
+
 _YEAR = 366 * 24 * 3600
 
 # The start of each Spark setting that placement, accounting or security rests on, and what to do instead.
@@ -120,7 +122,7 @@ class Operation(Written):
     @model_validator(mode="after")
     def _cuda_has_a_gpu(self) -> Self:
         if self.device == "cuda" and self.executors.gpus == 0:
-            raise ValueError("device is cuda, so executors.gpus cannot be 0")
+            raise ValueError(CUDA_NEEDS_A_GPU)
         return self
 
     @property

@@ -10,7 +10,7 @@ from xgbjob_api.data import Data
 from xgbjob_api.faults import suggest
 from xgbjob_api.locations import OutputLocation
 from xgbjob_api.metrics import METRICS, Metric, TaskName
-from xgbjob_api.operation import Operation
+from xgbjob_api.operation import CUDA_NEEDS_A_GPU, Operation
 from xgbjob_api.params import OBJECTIVES, Grid, Params
 from xgbjob_api.recipes import recipe_named
 from xgbjob_api.retrain import Retrain
@@ -84,7 +84,7 @@ class JobSpec(Operation):
         (
             "!has(self.device) || self.device != 'cuda' || !has(self.executors) || !has(self.executors.gpus)"
             " || self.executors.gpus > 0",
-            "device is cuda, so executors.gpus cannot be 0",
+            CUDA_NEEDS_A_GPU,
         ),
     )
 

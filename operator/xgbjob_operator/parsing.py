@@ -10,8 +10,8 @@ from xgbjob_api.protocol import PROGRESS_ANNOTATION, Report, decode_progress
 from xgbjob_api.spec import JobSpec
 from xgbjob_api.status import Cause, JobStatus
 from xgbjob_operator.facts import Document, Exit, Job, Pod
+from xgbjob_operator.location_checks import check_locations
 from xgbjob_operator.names import GPU_RESOURCE, ROLE_LABEL
-from xgbjob_operator.volumes import check_locations
 
 logger = logging.getLogger(__name__)
 

@@ -1,47 +1,8 @@
-"""Which claims a job's pods mount, and which locations cannot work on a cluster."""
+"""Which claims a job's pods mount, and in which mode."""
 
-from pathlib import PurePosixPath
-from posixpath import normpath
-
-from xgbjob_api.faults import invalid_spec
-from xgbjob_api.locations import CLAIMS_ROOT, claim_of, is_relative, parts
+from xgbjob_api.locations import CLAIMS_ROOT, claim_of
 from xgbjob_api.spec import JobSpec
 from xgbjob_operator.facts import Document
-
-# Volumes that go with their pod, or cannot be written.
-_FLEETING = {"emptyDir", "ephemeral", "configMap", "secret", "projected", "downwardAPI", "image"}
-
-
-def check_locations(spec: JobSpec) -> None:
-    fields = {"data.train": spec.data.train, "data.evaluation": spec.data.evaluation, "output.uri": [spec.output.uri]}
-    for field, locations in fields.items():
-        for location in filter(is_relative, locations or []):
-            raise invalid_spec(
-                f"spec.{field}: {location!r} is a relative path, which means nothing on a cluster;"
-                " use pvc://claim/path or a bucket"
-            )
-    mounted = [mount.get("mountPath") for mount in spec.driver.pod_template.main_container.get("volumeMounts", [])]
-    if (folder := f"{CLAIMS_ROOT}/{claim_of(spec.output.uri)}") in mounted:
-        raise invalid_spec(f"spec.driver.podTemplate: a volume at {folder} would hide the claim of output.uri")
-    if not parts(spec.output.uri)[0] and not _outlasts_the_driver(spec):
-        raise invalid_spec(
-            f"spec.output.uri: {spec.output.uri!r} is on no lasting, writable volume, so the model would be lost with"
-            " the driver pod; use pvc://claim/path or a bucket, or mount a volume in driver.podTemplate"
-        )
-
-
-def _outlasts_the_driver(spec: JobSpec) -> bool:
-    template, path = spec.driver.pod_template, PurePosixPath(normpath(spec.output.uri))
-    mounts = {str(mount.get("mountPath")): mount for mount in template.main_container.get("volumeMounts", [])}
-    if not (around := [folder for folder in mounts if path.is_relative_to(folder)]):
-        return False
-    mount = mounts[max(around, key=len)]
-    sources = (volume.keys() - {"name"} for volume in template.spec.get("volumes", []) if _is(volume, mount))
-    return not mount.get("readOnly") and any(source - _FLEETING for source in sources)
-
-
-def _is(volume: Document, mount: Document) -> bool:
-    return volume.get("name") == mount.get("name")
 
 
 def claim_volumes(spec: JobSpec, *, writes_output: bool) -> list[tuple[Document, Document]]:

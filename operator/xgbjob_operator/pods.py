@@ -4,12 +4,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from xgbjob_api import protocol
-from xgbjob_api.pod_settings import PodTemplate
+from xgbjob_api.locations import claim_of
+from xgbjob_api.mounts import Mount, claim_mount, with_mounts
+from xgbjob_api.pod_layers import base_container, base_pod_spec, merged
 from xgbjob_api.spec import API_VERSION, GROUP, KIND, JobSpec
 from xgbjob_api.status import Run
 from xgbjob_operator import names
 from xgbjob_operator.facts import Document, Job
-from xgbjob_operator.volumes import claim_volumes
 
 _ASSIGNMENT_ANNOTATION = f"{GROUP}/assignment"
 _IMAGE_GROUP = 10001
@@ -50,13 +51,16 @@ def driver_pod(job: Job, spec: JobSpec, run: Run, defaults: PodDefaults) -> Docu
         "resources": _resources(spec.driver.cores, {"memory": spec.driver.memory}),
         "terminationMessagePath": protocol.REPORT_FILE,
     }
-    volumes = [({"downwardAPI": {"items": [item]}}, {"mountPath": folder}), *claim_volumes(spec, writes_output=True)]
+    mounts = [
+        Mount({"downwardAPI": {"items": [item]}}, {"mountPath": folder}),
+        *_claim_mounts(spec, writes_output=True),
+    ]
     metadata = {
         "name": run.driver_pod,
         "ownerReferences": owned_by(job),
         "annotations": {_ASSIGNMENT_ANNOTATION: assignment.model_dump_json()},
     }
-    return _merged(_pod("driver", job, spec, run, defaults, container, volumes), {"metadata": metadata})
+    return merged(_pod("driver", job, spec, run, defaults, container, mounts), {"metadata": metadata})
 
 
 def executor_pod(job: Job, spec: JobSpec, run: Run, defaults: PodDefaults) -> Document:
@@ -65,10 +69,19 @@ def executor_pod(job: Job, spec: JobSpec, run: Run, defaults: PodDefaults) -> Do
     )
     container = {"resources": _resources(spec.executors.cores, amounts)}
     # NCCL passes data between GPUs through /dev/shm, of which a container otherwise has 64 MB.
-    shared_memory = ({"emptyDir": {"medium": "Memory"}}, {"mountPath": "/dev/shm"})
+    shared_memory = Mount({"emptyDir": {"medium": "Memory"}}, {"mountPath": "/dev/shm"})
     return _pod(
-        "executor", job, spec, run, defaults, container, [shared_memory, *claim_volumes(spec, writes_output=False)]
+        "executor", job, spec, run, defaults, container, [shared_memory, *_claim_mounts(spec, writes_output=False)]
     )
+
+
+def _claim_mounts(spec: JobSpec, *, writes_output: bool) -> list[Mount]:
+    output = claim_of(spec.output.uri)
+    claims = {claim_of(location) for location in spec.data.locations} | {output if writes_output else None}
+    return [
+        claim_mount(claim, is_output=claim == output, writes=writes_output and claim == output)
+        for claim in sorted(filter(None, claims))
+    ]
 
 
 def _resources(cores: int | None, amounts: dict[str, str]) -> Document:
@@ -83,30 +96,33 @@ def _pod(
     run: Run,
     defaults: PodDefaults,
     container: Document,
-    volumes: list[tuple[Document, Document]],
+    mounts: list[Mount],
 ) -> Document:
     """Three layers: defaults, the user's template, and what the job cannot work without."""
     template = spec.driver.pod_template if role == "driver" else spec.executors.pod_template
-    sources, mounts = _named([({"emptyDir": {}}, {"mountPath": "/tmp"}), *volumes], template)
-    main = _merged(
+    image = spec.image or (defaults.gpu_image if spec.training_device == "cuda" else defaults.cpu_image)
+    main = merged(
+        base_container(spec),
         {
             "imagePullPolicy": defaults.pull_policy,
-            "env": [variable.as_written() for variable in spec.env],
-            "envFrom": [source.as_written() for source in spec.env_from],
             "resources": {"requests": {"cpu": "100m" if role == "driver" else "200m"}},
-            "securityContext": {
-                "allowPrivilegeEscalation": False,
-                "capabilities": {"drop": ["ALL"]},
-                "readOnlyRootFilesystem": True,
-            },
+            "securityContext": {"readOnlyRootFilesystem": True},
         },
         template.main_container,
-        {
-            "name": role,
-            "image": spec.image or (defaults.gpu_image if spec.training_device == "cuda" else defaults.cpu_image),
-            "volumeMounts": mounts,
-        },
+        {"name": role, "image": image},
         container,
+    )
+    pod_spec = merged(
+        base_pod_spec(),
+        {"securityContext": {"fsGroup": _IMAGE_GROUP, "fsGroupChangePolicy": "OnRootMismatch"}},
+        {"imagePullSecrets": [{"name": name} for name in defaults.pull_secrets]} if defaults.pull_secrets else {},
+        defaults.gpu_pod if role == "executor" and spec.executor_gpus else {},
+        template.spec | {"containers": [main, *template.sidecars]},
+        {
+            "restartPolicy": "Never",
+            "serviceAccountName": spec.service_account_name or names.DRIVER_ACCOUNT,
+            "automountServiceAccountToken": role == "driver",
+        },
     )
     labels = {
         names.JOB_UID_LABEL: job.uid,
@@ -117,54 +133,10 @@ def _pod(
     return {
         "apiVersion": "v1",
         "kind": "Pod",
-        "metadata": _merged(
+        "metadata": merged(
             {"annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}},
             template.metadata.as_written(),
             {"namespace": job.namespace, "labels": labels},
         ),
-        "spec": _merged(
-            {
-                # A Service named like one of Spark's or a cloud client's variables would otherwise set it.
-                "enableServiceLinks": False,
-                "securityContext": {
-                    "runAsNonRoot": True,
-                    "fsGroup": _IMAGE_GROUP,
-                    "fsGroupChangePolicy": "OnRootMismatch",
-                    "seccompProfile": {"type": "RuntimeDefault"},
-                },
-            },
-            {"imagePullSecrets": [{"name": name} for name in defaults.pull_secrets]} if defaults.pull_secrets else {},
-            defaults.gpu_pod if role == "executor" and spec.executor_gpus else {},
-            template.spec | {"containers": [main, *template.sidecars]},
-            {
-                "restartPolicy": "Never",
-                "serviceAccountName": spec.service_account_name or names.DRIVER_ACCOUNT,
-                "automountServiceAccountToken": role == "driver",
-                "volumes": sources,
-            },
-        ),
+        "spec": with_mounts(pod_spec, [Mount({"emptyDir": {}}, {"mountPath": "/tmp"}), *mounts]),
     }
-
-
-def _named(volumes: list[tuple[Document, Document]], template: PodTemplate) -> tuple[list[Document], list[Document]]:
-    """The pod's volumes and the container's mounts, less those at whose path the template mounts its own."""
-    taken = [mount.get("mountPath") for mount in template.main_container.get("volumeMounts", [])]
-    kept = [(source, mount) for source, mount in volumes if mount["mountPath"] not in taken]
-    return (
-        [{"name": f"xgbjob-{index}"} | source for index, (source, _) in enumerate(kept)],
-        [{"name": f"xgbjob-{index}"} | mount for index, (_, mount) in enumerate(kept)],
-    )
-
-
-def _merged(*layers: Document) -> Document:
-    """Mappings merge by key, lists are joined, and otherwise the later layer wins."""
-    merged: Document = {}
-    for layer in layers:
-        for key, value in layer.items():
-            below = merged.get(key)
-            if isinstance(below, dict) and isinstance(value, dict):
-                value = _merged(below, value)
-            elif isinstance(below, list) and isinstance(value, list):
-                value = below + value
-            merged[key] = value
-    return merged

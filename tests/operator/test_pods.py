@@ -66,6 +66,51 @@ def test_a_claim_that_is_both_input_and_output_is_read_only_to_executors() -> No
     )
 
 
+def mounting(claim: str, **source: Any) -> dict[str, Any]:
+    """A role's settings, in which the main container, a sidecar and an init container each mount the claim."""
+    mounts = {"volumeMounts": [{"name": "mine", "mountPath": "/mine"}]}
+    spec = {
+        "volumes": [{"name": "mine", "persistentVolumeClaim": {"claimName": claim, **source}}],
+        "containers": [mounts, {"name": "side", "image": "side", **mounts}],
+        "initContainers": [{"name": "init", "image": "init", **mounts}, {"name": "bare", "volumeMounts": None}],
+    }
+    return {"podTemplate": {"spec": spec}}
+
+
+def writable(pod: dict[str, Any], claim: str) -> list[tuple[str, bool]]:
+    """Each mount of the claim's one volume, and whether the kubelet would let it be written."""
+    spec = pod["spec"]
+    (volume,) = (each for each in spec["volumes"] if each.get("persistentVolumeClaim", {}).get("claimName") == claim)
+    return [
+        (mount["mountPath"], not (mount.get("readOnly") or volume["persistentVolumeClaim"].get("readOnly")))
+        for container in spec["containers"] + spec["initContainers"]
+        for mount in container["volumeMounts"] or []
+        if mount["name"] == volume["name"]
+    ]
+
+
+@pytest.mark.parametrize("read_only", [False, True])
+@pytest.mark.parametrize("claim", ["models", "trips"])
+def test_a_claim_that_the_template_has_too_is_one_volume_and_each_mount_keeps_its_mode(
+    claim: str, read_only: bool
+) -> None:
+    role = mounting(claim, readOnly=read_only)
+    driver, assignment = built(data={"train": f"pvc://{claim}/a.csv"}, driver=role, executors=role)
+    own, ours = ("/mine", not read_only), f"/mnt/xgbjob/{claim}"
+    assert writable(driver, claim) == [own, (ours, claim == "models"), own, own]
+    assert writable(assignment.executor_pod, claim) == [own, (ours, False), own, own]
+    assert role == assignment.spec["driver"] == mounting(claim, readOnly=read_only)
+
+
+def test_a_mount_of_the_templates_replaces_ours_at_the_same_path() -> None:
+    mount, volume = {"name": "big", "mountPath": "/tmp"}, {"name": "big", "emptyDir": {"sizeLimit": "9Gi"}}
+    driver, _ = built(
+        driver={"podTemplate": {"spec": {"volumes": [volume], "containers": [{"volumeMounts": [mount]}]}}}
+    )
+    assert [each for each in main(driver)["volumeMounts"] if each["mountPath"] == "/tmp"] == [mount]
+    assert [each for each in driver["spec"]["volumes"] if "emptyDir" in each] == [volume]
+
+
 def test_the_spec_is_handed_over_where_the_kubelet_expands_nothing() -> None:
     driver, assignment = built(data={"train": "sample://fare", "filter": "note != '$(HOME) $$'"})
     assert assignment.spec["data"]["filter"] == "note != '$(HOME) $$'"

@@ -13,7 +13,7 @@ from argparse import Namespace
 
 from xgbjob.fetching.archive import pack, unpack
 from xgbjob.fetching.kubectl import kubectl
-from xgbjob.fetching.reader_pod import reader_pod, running
+from xgbjob.fetching.reader_pod import CONTAINER, reader_pod, running
 from xgbjob.storage.buckets import reaching
 from xgbjob.storage.store import LATEST
 from xgbjob_api.faults import Fault, Reason, invalid_spec
@@ -39,9 +39,8 @@ def main(arguments: Namespace) -> int:
     with reaching(str(folder)), tempfile.TemporaryFile() as archive:
         folder.mkdir(parents=True, exist_ok=True)
         with running(reader_pod(job, status.last_success, location)) as pod:
-            kubectl(
-                namespace, "exec", pod, "--container=get", "--", "python", "-m", __name__, location, run_id, to=archive
-            )
+            program = ["python", "-m", __name__, location, run_id]
+            kubectl(namespace, "exec", pod, f"--container={CONTAINER}", "--", *program, to=archive)
         archive.seek(0)
         unpack(archive, folder)
     print(f"{folder}: the model and report of {run_id}")

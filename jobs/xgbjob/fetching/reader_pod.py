@@ -5,45 +5,46 @@ import secrets
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from xgbjob.fetching.kubectl import kubectl
 from xgbjob_api.faults import Fault, Reason
-from xgbjob_api.locations import CLAIMS_ROOT, claim_of
+from xgbjob_api.locations import claim_of
+from xgbjob_api.mounts import claim_in, claim_mount, with_mounts
+from xgbjob_api.pod_layers import Document, base_container, base_pod_spec, merged
 from xgbjob_api.spec import JobSpec
 from xgbjob_api.status import Success
 
-Document = dict[str, Any]
+CONTAINER = "get"
 
 _START_SECONDS = 300
 # Even if this process is killed outright, the pod then ends and lets go of the claim.
 _LIFE_SECONDS = 1800
 # What the pod takes from the driver's template, to run where it ran and to read what it wrote.
-_POD_FIELDS = ("affinity", "nodeSelector", "tolerations", "hostAliases", "dnsConfig", "dnsPolicy")
+_POD_FIELDS = ("affinity", "nodeSelector", "tolerations", "hostAliases", "dnsConfig", "dnsPolicy", "securityContext")
+_CONTAINER_FIELDS = ("env", "envFrom")
+_USER_FIELDS = ("runAsUser", "runAsGroup", "runAsNonRoot")
 
 
 def reader_pod(job: Document, success: Success, location: str) -> Document:
     spec, metadata = JobSpec.parse(job["spec"]), job["metadata"]
-    template, claim = spec.driver.pod_template, claim_of(location)
-    main = template.main_container
-    mounts = [mount | {"readOnly": True} for mount in main.get("volumeMounts", [])]
-    volumes = [each for each in template.spec.get("volumes", []) if each["name"] in {one["name"] for one in mounts}]
-    if claim and f"{CLAIMS_ROOT}/{claim}" not in [mount["mountPath"] for mount in mounts]:
-        mounts.append({"name": "xgbjob-output", "mountPath": f"{CLAIMS_ROOT}/{claim}", "readOnly": True})
-        volumes.append({"name": "xgbjob-output", "persistentVolumeClaim": {"claimName": claim}})
-    amounts = {"cpu": "1", "memory": spec.driver.memory}
-    container = {
-        "name": "get",
-        "image": success.image,
-        "imagePullPolicy": "IfNotPresent",
-        "args": ["sleep", str(_LIFE_SECONDS)],
-        "env": [*(variable.as_written() for variable in spec.env), *main.get("env", [])],
-        "envFrom": [*(source.as_written() for source in spec.env_from), *main.get("envFrom", [])],
-        "resources": {"requests": {"cpu": "50m", "memory": "128Mi"}, "limits": amounts},
-        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
-        "volumeMounts": mounts,
-    }
-    restricted = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+    template, container = spec.driver.pod_template, _container(spec, success)
+    mounted = [mount["name"] for mount in container["volumeMounts"]]
+    pod_spec = merged(
+        base_pod_spec(),
+        _only(_POD_FIELDS, template.spec),
+        {
+            "restartPolicy": "Never",
+            "activeDeadlineSeconds": _LIFE_SECONDS,
+            "terminationGracePeriodSeconds": 1,
+            "serviceAccountName": spec.service_account_name,
+            "automountServiceAccountToken": False,
+            "imagePullSecrets": [{"name": secret} for secret in success.image_pull_secrets],
+            "containers": [container],
+            "volumes": [volume for volume in template.spec.get("volumes", []) if volume["name"] in mounted],
+        },
+    )
+    if claim := claim_of(location):
+        pod_spec = with_mounts(pod_spec, [claim_mount(claim, is_output=True)])
     return {
         "apiVersion": "v1",
         "kind": "Pod",
@@ -51,38 +52,45 @@ def reader_pod(job: Document, success: Success, location: str) -> Document:
             **template.metadata.as_written(),
             "namespace": metadata["namespace"],
             "name": f"xgbjob-get-{secrets.token_hex(4)}",
-            "ownerReferences": [
-                {key: job[key] for key in ("apiVersion", "kind")} | {key: metadata[key] for key in ("name", "uid")}
-            ],
+            "ownerReferences": [_only(("apiVersion", "kind"), job) | _only(("name", "uid"), metadata)],
         },
-        "spec": {
-            **{field: template.spec[field] for field in _POD_FIELDS if field in template.spec},
-            "nodeName": _node_holding(metadata["namespace"], volumes),
-            "restartPolicy": "Never",
-            "activeDeadlineSeconds": _LIFE_SECONDS,
-            "terminationGracePeriodSeconds": 1,
-            "serviceAccountName": spec.service_account_name,
-            "automountServiceAccountToken": False,
-            "enableServiceLinks": False,
-            "imagePullSecrets": [{"name": secret} for secret in success.image_pull_secrets],
-            "securityContext": restricted | template.spec.get("securityContext", {}),
-            "containers": [container],
-            "volumes": volumes,
-        },
+        "spec": pod_spec | {"nodeName": _node_holding(metadata["namespace"], pod_spec)},
     }
 
 
-def _claims(volumes: list[Document]) -> set[str]:
-    return {volume["persistentVolumeClaim"]["claimName"] for volume in volumes if "persistentVolumeClaim" in volume}
+def _container(spec: JobSpec, success: Success) -> Document:
+    main = spec.driver.pod_template.main_container
+    limits = {"cpu": "1", "memory": spec.driver.memory}
+    return merged(
+        base_container(spec),
+        _only(_CONTAINER_FIELDS, main),
+        {
+            "name": CONTAINER,
+            "image": success.image,
+            "imagePullPolicy": "IfNotPresent",
+            "args": ["sleep", str(_LIFE_SECONDS)],
+            "resources": {"requests": {"cpu": "50m", "memory": "128Mi"}, "limits": limits},
+            "securityContext": _only(_USER_FIELDS, main.get("securityContext") or {}),
+            "volumeMounts": [mount | {"readOnly": True} for mount in main.get("volumeMounts", [])],
+        },
+    )
 
 
-def _node_holding(namespace: str, volumes: list[Document]) -> str | None:
+def _only(fields: tuple[str, ...], document: Document) -> Document:
+    return {field: document[field] for field in fields if field in document}
+
+
+def _claims(pod_spec: Document) -> set[str]:
+    return {claim for volume in pod_spec.get("volumes", []) if (claim := claim_in(volume))}
+
+
+def _node_holding(namespace: str, pod_spec: Document) -> str | None:
     """A ReadWriteOnce claim that is in use can be mounted only on that node, which the scheduler does not heed."""
-    if not (claims := _claims(volumes)):
+    if not (claims := _claims(pod_spec)):
         return None
     pods = json.loads(kubectl(namespace, "get", "pods", "--field-selector=status.phase=Running", "--output=json"))
     specs = (pod["spec"] for pod in pods["items"])
-    return next((spec["nodeName"] for spec in specs if claims & _claims(spec.get("volumes", []))), None)
+    return next((spec["nodeName"] for spec in specs if claims & _claims(spec)), None)
 
 
 @contextmanager

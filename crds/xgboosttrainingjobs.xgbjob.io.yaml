@@ -232,7 +232,7 @@ spec:
                 description: Frees an unfinished run's pods and starts no others. When it is unset again, the training starts over.
                 type: boolean
               backoffLimit:
-                description: How often a run is retried after a failure that may pass. Preemption and eviction are not counted.
+                description: How often a run is retried after a failure that may pass. Preemption is not counted, nor is eviction, unless it is for a pod's own storage limit.
                 maximum: 100
                 minimum: 0
                 type: integer

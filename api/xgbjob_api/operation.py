@@ -102,7 +102,8 @@ class Operation(Written):
     suspend: bool = False
     """Frees an unfinished run's pods and starts no others. When it is unset again, the training starts over."""
     backoff_limit: int = Field(default=2, ge=0, le=100)
-    """How often a run is retried after a failure that may pass. Preemption and eviction are not counted."""
+    """How often a run is retried after a failure that may pass. Preemption is not counted, nor is eviction, unless
+    it is for a pod's own storage limit."""
     start_deadline_seconds: int = Field(default=900, ge=1, le=_YEAR)
     """How long an attempt may take to get its driver and all its executors, before the run fails."""
     progress_deadline_seconds: int = Field(default=1800, ge=10, le=_YEAR)

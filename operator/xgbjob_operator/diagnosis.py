@@ -34,6 +34,7 @@ class Why(StrEnum):
     DRIVER_LOST = "DriverLost"
     DRIVER_OOM_KILLED = "DriverOOMKilled"
     EXECUTOR_OOM_KILLED = "ExecutorOOMKilled"
+    EPHEMERAL_STORAGE_EXCEEDED = "EphemeralStorageExceeded"
     PREEMPTED = "Preempted"
     NO_PROGRESS = "NoProgress"
     DEADLINE_EXCEEDED = "DeadlineExceeded"
@@ -102,6 +103,8 @@ def executor_loss(executors: list[Pod]) -> Cause | None:
         if pod.exit and pod.exit.oom_killed:
             advice = "Raise executors.memory, or spread the data over more executors.instances."
             return cause(Why.EXECUTOR_OOM_KILLED, f"Executor {pod.name} ran out of memory. {advice}")
+        if pod.over_limit:
+            return _over_limit(pod.name, "executors", pod.over_limit)
         if pod.disruption and (pod.deleted or not pod.live):
             return _preempted(pod)
         if pod.failed_init:
@@ -123,12 +126,20 @@ def _preempted(pod: Pod) -> Cause:
     return cause(Why.PREEMPTED, f"The cluster took away pod {pod.name} ({_quoted(pod.disruption or '')}).")
 
 
+def _over_limit(pod_name: str, field: str, words: str) -> Cause:
+    limit = "that volume's sizeLimit" if "EmptyDir" in words else "resources.limits.ephemeral-storage"
+    told = f"Pod {pod_name} was evicted for its own storage limit: {_quoted(words)}."
+    return cause(Why.EPHEMERAL_STORAGE_EXCEEDED, f"{told} Raise {limit} in {field}.podTemplate.")
+
+
 def driver_failure(run: Run, driver: Pod | None) -> Cause:
     """Why a driver that is gone, going or ended gave no result."""
     ending = driver.exit if driver else None
     report = ending.report if ending else None
     if report and report.reason and report.reason not in (Reason.EXECUTOR_LOST, Reason.ERROR):
         return cause(report.reason, report.message)
+    if driver and driver.over_limit:
+        return _over_limit(driver.name, "driver", driver.over_limit)
     if driver and driver.disruption:
         return _preempted(driver)
     if ending and ending.oom_killed:

@@ -75,6 +75,8 @@ class Pod:
     """The kubelet's words for a container that it has not started."""
     disruption: str | None = None
     """The cluster's words for why it took the pod away."""
+    over_limit: str | None = None
+    """The kubelet's words for the pod's own storage limit, for passing which it evicted the pod."""
     unreachable: bool = False
     """Whether its node has stopped reporting."""
     failed_init: str | None = None

@@ -17,6 +17,9 @@ logger = logging.getLogger(__name__)
 
 # A kubelet that evicts or turns away a pod says so in status.reason, not always with a DisruptionTarget condition.
 _TAKEN_AWAY = ("Evicted", "Preempting", "Shutdown", "Terminated", "Node", "OutOf", "UnexpectedAdmissionError")
+# Only its words tell an eviction for the pod's own limit from one for the node's sake: the reason is the same, and a
+# pod that is turned away by a full node lacks the condition too.
+_OWN_LIMITS = ("Usage of EmptyDir volume", "Pod ephemeral local storage usage", "exceeded its local ephemeral storage")
 _ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
 _VOLUME_KINDS = {"secret": "secretName", "configMap": "name", "persistentVolumeClaim": "claimName"}
 
@@ -64,6 +67,7 @@ def parse_pod(body: Document, *, gone: bool = False) -> Pod:
     container: Document = next((each for each in spec.get("containers", []) if each["name"] == role), {})
     created_at = datetime.fromisoformat(metadata["creationTimestamp"])
     preparing = lacking.get("PodReadyToStartContainers") if status.get("phase") == "Pending" else None
+    over_limit = _over_limit(status)
     return Pod(
         name=metadata["name"],
         uid=metadata["uid"],
@@ -85,7 +89,8 @@ def parse_pod(body: Document, *, gone: bool = False) -> Pod:
         progress=decode_progress(metadata.get("annotations", {}).get(PROGRESS_ANNOTATION, "")),
         unschedulable=_unschedulable(lacking.get("PodScheduled", {})),
         waiting=_waiting([*status.get("initContainerStatuses", []), *containers]),
-        disruption=_disruption(holding.get("DisruptionTarget"), status),
+        disruption=None if over_limit else _disruption(holding.get("DisruptionTarget"), status),
+        over_limit=over_limit,
         # The node controller withdraws Ready, and leaves the kubelet's own conditions as they last were.
         unreachable="Ready" in lacking and "ContainersReady" in holding and not spec.get("readinessGates"),
         failed_init=_failed(status.get("initContainerStatuses", [])) if "terminated" not in main else None,
@@ -123,6 +128,11 @@ def _waiting(containers: list[Document]) -> Cause | None:
         if (reason := waiting.get("reason")) and reason not in _ORDINARY_WAITS:
             return Cause(reason=reason, message=waiting.get("message", reason))
     return None
+
+
+def _over_limit(status: Document) -> str | None:
+    words: str = status.get("message", "")
+    return words if status.get("reason") == "Evicted" and any(mark in words for mark in _OWN_LIMITS) else None
 
 
 def _disruption(condition: Document | None, status: Document) -> str | None:

@@ -108,7 +108,8 @@ def _conclude(facts: Facts, status: JobStatus, phase: Phase, why: Cause, served:
     )
     spare = cleanup.spare_pods(facts, run)
     actions = [action for pod in spare if (action := cleanup.clean_up(facts, run, pod))] + pod_requests.due(facts, run)
-    if run and run.finished_at and before.run and not before.run.finished_at:
+    # Pods that a finished run still has to lose may mean that the operator died before it came to the policy.
+    if run and run.finished_at and (actions or (before.run and not before.run.finished_at)):
         actions.append(RemoveNetworkPolicy())
 
     # A job's first status needs no such care: the optimistic lock proves that nothing came before it.

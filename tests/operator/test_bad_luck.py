@@ -10,6 +10,7 @@ from xgbjob_api.protocol import Report
 from xgbjob_api.result import Progress
 from xgbjob_api.status import Cause
 from xgbjob_operator import diagnosis
+from xgbjob_operator.actions import DeletePod, RemoveNetworkPolicy
 from xgbjob_operator.facts import Admission, Exit
 from xgbjob_operator.parsing import parse_pod
 
@@ -144,3 +145,13 @@ def test_a_report_that_the_api_server_could_not_store_is_no_report():
 )
 def test_a_template_that_would_not_do_what_it_seems_to_is_refused(container, cause):
     assert cause in job(executors={"podTemplate": {"spec": {"containers": [container]}}}).spec.message
+
+
+def test_a_network_policy_that_a_crash_left_goes_with_the_runs_pods():
+    story = Story().start()
+    executor = story.executor(started=True)
+    story.succeed()
+    assert story.step(60).actions == (DeletePod(executor), RemoveNetworkPolicy())
+    del story.pods[executor.name]
+    assert story.step(60).actions == ()
+    assert story.step(24 * 3600).actions == (DeletePod(story.driver()), RemoveNetworkPolicy())

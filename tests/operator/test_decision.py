@@ -47,7 +47,7 @@ def test_a_finished_job_is_left_alone_until_its_driver_expires() -> None:
     story.succeed()
     finished, ended_at = story.status, story.now
     assert story.step(3600) == Decision(finished, (), ended_at + timedelta(days=1))
-    assert kinds(story.step(24 * 3600)) == [DeletePod]
+    assert kinds(story.step(24 * 3600)) == [DeletePod, RemoveNetworkPolicy]
     story.pods.clear()
     assert story.step() == Decision(finished)
 

@@ -15,7 +15,7 @@ def spare_pods(facts: Facts, run: Run | None) -> list[Pod]:
     needed = facts.driver(run) if run and run.attempt_is_open else None
     drivers = [pod for pod in facts.drivers if pod is not needed]
     executors = [executor for driver in drivers for executor in facts.executors(driver.uid)]
-    return [pod for pod in drivers + executors if not pod.gone]
+    return [pod for pod in drivers + executors if not (pod.gone or pod.finalizing)]
 
 
 def expiry(pod: Pod) -> datetime:

@@ -67,6 +67,8 @@ class Pod:
     gone: bool = False
     """Whether this is the last that was seen of a deleted pod."""
     delete_by: datetime | None = None
+    finalizing: bool = False
+    """Whether its deletion waits only for a finalizer, so that forcing it would change nothing."""
     exit: Exit | None = None
     progress: Progress | None = None
     unschedulable: str | None = None

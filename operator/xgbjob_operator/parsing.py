@@ -85,6 +85,7 @@ def parse_pod(body: Document, *, gone: bool = False) -> Pod:
         halted=spec.get("activeDeadlineSeconds") == 1,
         gone=gone,
         delete_by=_time(metadata.get("deletionTimestamp")),
+        finalizing=metadata.get("deletionGracePeriodSeconds") == 0 and bool(metadata.get("finalizers")),
         exit=_exit(main["terminated"], created_at) if "terminated" in main else None,
         progress=decode_progress(metadata.get("annotations", {}).get(PROGRESS_ANNOTATION, "")),
         unschedulable=_unschedulable(lacking.get("PodScheduled", {})),

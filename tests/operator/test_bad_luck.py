@@ -155,3 +155,15 @@ def test_a_network_policy_that_a_crash_left_goes_with_the_runs_pods():
     del story.pods[executor.name]
     assert story.step(60).actions == ()
     assert story.step(24 * 3600).actions == (DeletePod(story.driver()), RemoveNetworkPolicy())
+
+
+def test_a_pod_that_only_a_finalizer_holds_is_left_alone():
+    story = Story().start()
+    story.succeed()
+    driver, when = story.driver(), START.isoformat()
+    metadata = {"name": driver.name, "uid": driver.uid, "ownerReferences": [{"uid": "job", "controller": True}]}
+    metadata |= {"creationTimestamp": when, "deletionTimestamp": when, "deletionGracePeriodSeconds": 0}
+    metadata["finalizers"] = ["example.test/keep"]
+    story.pods[driver.name] = parse_pod({"metadata": metadata, "spec": {}, "status": {"phase": "Succeeded"}})
+    decision = story.step(3600)
+    assert (decision.actions, decision.wake_at) == ((), None)

@@ -30,7 +30,9 @@ class Cache:
         known = self.jobs.get(uid)
         if known and known.version >= int(body["metadata"]["resourceVersion"]):
             return []
-        self.jobs[uid] = parse_job(body, known)
+        self.jobs[uid] = job = parse_job(body, known)
+        if known and known.status.run and job.status.run and known.status.run.id != job.status.run.id:
+            self.forget_gone(uid, self.pods(uid))  # On a standby, each run would otherwise add to them.
         return [uid]
 
     def see_pod(self, body: Document, *, deleted: bool = False) -> list[str]:

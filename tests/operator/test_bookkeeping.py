@@ -74,3 +74,15 @@ def test_a_job_with_no_status_goes_ahead_of_those_that_have_one() -> None:
         return [await queue.take() for _ in range(3)]
 
     assert asyncio.run(taken()) == ["new", "launched", "deleted"]
+
+
+def test_a_standby_keeps_no_deleted_pods_of_earlier_runs() -> None:
+    cache, story = Cache(), Story().start()
+    cache.see_job(job_body(version=1) | {"status": story.status.document()})
+    cache.see_pod(pod_body(), deleted=True)
+    story.succeed()
+    cache.see_job(job_body(version=2) | {"status": story.status.document()})
+    assert len(cache.pods("job")) == 1
+    story.edit(seed=1)
+    cache.see_job(job_body(version=3) | {"status": story.status.document()})
+    assert cache.pods("job") == ()

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 import pyarrow.parquet as pq
 
-from xgbjob.storage.buckets import reaching
+from xgbjob.storage.errors import reaching
 from xgbjob_api.faults import invalid_spec
 
 

@@ -8,7 +8,7 @@ from xgbjob.features.scorer import Scorer, formulas_of
 from xgbjob.reading.formats import open_catalog
 from xgbjob.reading.sources import Catalog, Source
 from xgbjob.reading.values import Habits
-from xgbjob.storage.buckets import shown
+from xgbjob.storage.errors import shown
 from xgbjob.storage.files import InputFile
 from xgbjob.storage.listing import by_name, list_files
 from xgbjob_api.data import Data

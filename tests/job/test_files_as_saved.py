@@ -260,3 +260,45 @@ def test_parquet_types_that_polars_lacks(tmp_path):
     extra = {"when": pa.array([0] * 400, pa.timestamp("us", "+05:30")), "wide": pa.array([1] * 400, pa.decimal256(50))}
     pq.write_table(pa.table(table().to_dict(as_series=False) | extra), tmp_path / "a.parquet")
     assert loaded(job(tmp_path / "a.parquet"))[1].select("when_hour", "wide").row(0) == (5, 1)
+
+
+@pytest.mark.parametrize("column", ["colour", "note"])
+def test_two_ditto_marks_cannot_swallow_the_rows_between_them(column, tmp_path):
+    rows = table(30_000).with_columns(note=pl.lit("-"))
+    marked = pl.when(pl.row_index().is_in([20_000, 20_050])).then(pl.lit('"')).otherwise(column).alias(column)
+    path = saved(tmp_path / "data.csv", rows.with_columns(marked).write_csv(quote_style="never"))
+    assert "a quote on its own" in refusal(loaded, job(path, {"exclude": ["note"]}))
+    for quote, read in (("", 30_000), ('"', 29_950)):
+        counts = loaded(job(path, {"exclude": ["note"], "csv": {"quote": quote}}))[0].counts
+        assert counts.train + counts.evaluation == read
+
+
+def test_a_quoted_field_may_start_and_end_with_a_line_break(tmp_path):
+    path = saved(tmp_path / "data.csv", table().with_columns(colour=pl.format("\n{}, mostly\n", "colour")))
+    assert loaded(job(path))[0].signature.features[2].categories == ["blue, mostly", "green, mostly", "red, mostly"]
+
+
+@pytest.mark.parametrize(
+    ("sampled", "odd", "read"),
+    [
+        ("7", ["1,234", "2,500"], None),
+        ("7.5", ["1,234", "0,567", "0,891"], None),
+        ("7", ["1,234", "2,500.5"], 2500.5),
+        ("7.5", ["1,234", "2,500"], 2500),
+    ],
+)
+def test_a_file_that_was_not_sampled_cannot_pass_decimal_commas_for_thousands(sampled, odd, read, tmp_path):
+    for number in range(40):
+        values = odd if number == 1 else [sampled] * 10
+        saved(tmp_path / f"in/{number}.csv", "x;y\n" + "".join(f"{n};{value}\n" for n, value in enumerate(values)))
+    if read is None:
+        assert re.search("1.csv: '1,234' .* set data.csv.decimal", refusal(loaded, job(tmp_path / "in")))
+    else:
+        assert max(side["="].max() for side in loaded(job(tmp_path / "in"))[1:]) == read
+
+
+def test_unreadable_values_do_not_count_in_rows_that_the_filter_drops_for_another_reason(tmp_path):
+    path = saved(tmp_path / "data.csv", CLEAN + "void,1,test,2\n" * 100 + "oops,1,red,2\n")
+    shard, *_ = loaded(job(path, {"filter": "colour <> 'test'"}))
+    assert (shard.unreadable_values, shard.counts.dropped_by) == ({"x": 1}, {"filter": 100})
+    assert "'void'" in refusal(loaded, job(path, {"filter": "x is not null"}))

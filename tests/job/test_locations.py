@@ -99,7 +99,7 @@ def test_a_bucket_that_refuses_or_changes_is_named(bucket, monkeypatch):
     source = plan_of(job(store.uri_of("a.csv"))).train[0]
     store.write("a.csv", table(seed=1).write_csv().encode())
     with pytest.raises(Fault, match="changed while it was being read"):
-        list(source.blocks(0, source.table.file.size))
+        [list(portion) for portion in source.portions(0, source.table.file.size)]
     assert "s3://absent/a.csv does not exist" in refusal(inputs, "s3://absent/a.csv")
 
     for change in (partial(monkeypatch.setenv, value=f"not-{SECRET}"), monkeypatch.delenv):
@@ -183,3 +183,13 @@ def test_the_command_reads_the_web_and_keeps_a_urls_token_to_itself(web, tmp_pat
         2,
         f"InvalidData: {address}/absent.csv does not exist",
     )
+
+
+@pytest.mark.parametrize("location", ["in", "in/*/*.csv", "in/**/b.csv"])
+def test_a_link_that_leads_nowhere_is_named_unless_it_is_no_input(location, tmp_path):
+    saved(tmp_path / "in/2023/b.csv", table())
+    link = saved(tmp_path / "in/2024/a.csv", table()).with_name("b.csv")
+    link.with_name(".#a.csv").symlink_to("an editor's lock")
+    assert inputs(tmp_path / location).train
+    link.symlink_to(tmp_path / "unmounted.csv")
+    assert f"{link} is a link to {tmp_path}/unmounted.csv" in refusal(inputs, tmp_path / location)

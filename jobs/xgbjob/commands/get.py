@@ -14,7 +14,7 @@ from argparse import Namespace
 from xgbjob.fetching.archive import pack, unpack
 from xgbjob.fetching.kubectl import kubectl
 from xgbjob.fetching.reader_pod import CONTAINER, reader_pod, running
-from xgbjob.storage.buckets import reaching
+from xgbjob.storage.errors import reaching
 from xgbjob.storage.store import LATEST
 from xgbjob_api.faults import Fault, Reason, invalid_spec
 from xgbjob_api.locations import DNS_NAME

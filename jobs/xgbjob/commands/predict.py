@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -14,8 +15,9 @@ from xgbjob.features.scorer import Scorer
 from xgbjob.manifest import absolute
 from xgbjob.output_file import write_frames
 from xgbjob.reading.formats import open_catalog
-from xgbjob.reading.sources import Catalog
+from xgbjob.reading.sources import Catalog, Source
 from xgbjob.reading.table import Block, Table
+from xgbjob.reading.threads import in_threads
 from xgbjob.storage.listing import list_files
 from xgbjob.storage.published import open_published
 from xgbjob.tasks import task_named
@@ -72,15 +74,21 @@ def _scored(catalog: Catalog, scorer: Scorer, tally: Tally) -> Iterator[pl.DataF
         raise invalid_data(f"the input has a column {taken[0]!r} already; rename it")
     yield template.hstack(added)
 
-    for source in catalog.sources(scorer.kinds, scorer.signature):
+    def score(source: Source, block: Block) -> tuple[pl.DataFrame, Tally]:
         table = source.table
-        for block in table.blocks(range(len(table.names)), 0, table.file.size):
-            if row := block.first_malformed:
-                raise invalid_data(f"{table.file} has a row with more fields than there are columns: {row}")
-            batch = source.batch(block, scorer.kinds)
-            tally.add(Tally.of(str(table.file), block, batch))
-            rows = pl.concat([template, _as_read(catalog, table, block)], how="diagonal_relaxed")
-            yield rows.hstack(task.outputs(scorer.predict(batch.columns, block.height), classes))
+        if row := block.first_malformed:
+            raise invalid_data(f"{table.file} has a row with more fields than there are columns: {row}")
+        batch = source.batch(block, scorer.kinds)
+        rows = pl.concat([template, _as_read(catalog, table, block)], how="diagonal_relaxed")
+        outputs = task.outputs(scorer.predict(batch.columns, block.height), classes)
+        return rows.hstack(outputs), Tally.of(str(table.file), block, batch)
+
+    # Uncut, since rows that have been written cannot be taken back if a cut turns out to lie inside quotes.
+    sources = (source.uncut() for source in catalog.sources(scorer.kinds, scorer.signature))
+    work = ((each.table.file, each.table.whole(), partial(score, each)) for each in sources)
+    for rows, counted in in_threads(work, pl.thread_pool_size()):
+        tally.add(counted)
+        yield rows
     tally.check()
 
 

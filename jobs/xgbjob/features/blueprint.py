@@ -29,6 +29,8 @@ class Blueprint:
     derived: list[str]
     checks: dict[str, str]
     """Conditions on a row, under the reason for dropping it."""
+    filtered_by: list[str]
+    """The files' columns behind the user's filter."""
     weight: str | None
     group: str | None
     hashed: list[str]
@@ -63,7 +65,8 @@ def draw_up(spec: JobSpec, catalog: Catalog) -> Blueprint:
     chosen = _choose_features(spec, layout, formulas, label, weight + group)
 
     checks = (layout.checks if layout else {}) | ({FILTER: data.filter} if data.filter else {})
-    checked = [name for reason, sql in checks.items() for name in formulas.inputs(sql, check_field(reason)).values()]
+    inputs = {reason: formulas.inputs(sql, check_field(reason)).values() for reason, sql in checks.items()}
+    checked = [name for names in inputs.values() for name in names]
     formulas.needs(formulas.derive.keys() & data.derive.keys())  # An unused expression with a typo is still a fault.
     read, derived = formulas.needs([*chosen, label, *weight, *group, *key, *time, *checked])
 
@@ -102,6 +105,7 @@ def draw_up(spec: JobSpec, catalog: Catalog) -> Blueprint:
         formulas,
         derived,
         checks,
+        filtered_by=formulas.needs(inputs.get(FILTER, []))[0],
         weight=weight[0] if weight else None,
         group=group[0] if group else None,
         hashed=hashed,

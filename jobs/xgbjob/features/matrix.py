@@ -2,16 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from xgbjob.arrays import Matrix
 from xgbjob.features.vocabulary import Vocabulary
 from xgbjob.reading.sources import Columns
 from xgbjob.reading.values import finite
 from xgbjob_api.result import Feature
-
-Matrix = NDArray[np.float32]
 
 
 def matrix(features: Sequence[Feature], columns: Columns, vocabularies: Mapping[str, Vocabulary]) -> Matrix:

@@ -1,5 +1,6 @@
 """A published model with its features: typed columns in, predictions out."""
 
+import threading
 from collections import Counter
 
 import numpy as np
@@ -28,6 +29,7 @@ class Scorer:
         self.signature = signature
         self.unseen: Counter[str] = Counter()
         """For each categorical feature, how many values the model had not been trained on."""
+        self._counting = threading.Lock()
         self._draw = signature.draw if with_draw else None
         self._formulas = formulas_of(signature)
         used = [*(feature.column for feature in signature.features), *(self._draw.columns if self._draw else ())]
@@ -51,7 +53,8 @@ class Scorer:
         for position, feature in enumerate(self.signature.features):
             if feature.categories is not None:
                 missing = int(np.isnan(features[:, position]).sum())
-                self.unseen += Counter({feature.column: missing - columns[feature.column].null_count()})
+                with self._counting:
+                    self.unseen += Counter({feature.column: missing - columns[feature.column].null_count()})
         if not height:
             # With no rows, XGBoost forgets how many classes there are.
             return np.asarray(self._booster.inplace_predict(np.zeros((1, features.shape[1]))))[:0]

@@ -7,7 +7,8 @@ from typing import IO
 
 import obstore
 
-from xgbjob.storage.buckets import connect, reaching
+from xgbjob.storage.buckets import connect
+from xgbjob.storage.errors import reaching
 from xgbjob.storage.store import RESULT, RunStore, encode, model_path
 from xgbjob_api.faults import Fault, Reason, invalid_data
 

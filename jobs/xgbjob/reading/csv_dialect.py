@@ -119,7 +119,8 @@ class CsvOpener:
         are_text = '"' in text and not re.search(f'(^|{re.escape(delimiter)}) *"', text, re.MULTILINE)
         quote = ("" if are_text else '"') if options.quote is None else options.quote
         backslashes = found is not None and found.escapechar == "\\" and '\\"' in text
-        return Dialect(delimiter, quote, backslashes, padded=bool(quote) and f"{delimiter} {quote}" in text)
+        padded = bool(quote) and f"{delimiter} {quote}" in text
+        return Dialect(delimiter, quote, backslashes, padded, quote_is_given=options.quote is not None)
 
     def _header(self, rows: list[_Row]) -> _Row | None:
         if self._options.header is False:

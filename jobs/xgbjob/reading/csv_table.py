@@ -12,12 +12,13 @@ from xgbjob.reading.csv_text import (
     CutInsideQuotes,
     Dialect,
     Packaging,
+    check_ditto_marks,
     line_start,
     records,
     unclosed_quote,
     wrong_encoding,
 )
-from xgbjob.reading.table import BLOCK_BYTES, Block, Table, joined
+from xgbjob.reading.table import BLOCK_BYTES, Block, Portion, Table, joined
 from xgbjob_api.faults import Fault, invalid_data
 
 _TOTALS = r"(?i)^(grand |sub-?)?(totals?|sum):?$"
@@ -50,37 +51,47 @@ class CsvTable(Table):
     def family(self) -> Hashable:
         return self.names, self.dialect.delimiter
 
+    @property
+    def _has_ranges(self) -> bool:
+        return self.seekable and self.file.has_ranges
+
     def uncut(self) -> Table:
         return replace(self, seekable=False)
 
-    def blocks(self, positions: Sequence[int], start: int, stop: int) -> Iterator[Block]:
-        pieces = self._range(start, stop) if self.seekable else self._stream(_STREAM_BYTES)
-        reaches_end = stop == self.file.size or not self.seekable
-        for index, (piece, following) in enumerate(pairwise(chain(pieces, [b""]))):
+    def portions(self, positions: Sequence[int], start: int, stop: int) -> Iterator[Portion]:
+        if self._has_ranges:
+            for at in range(start, stop, BLOCK_BYTES):
+                yield self._range(positions, at, min(at + BLOCK_BYTES, stop))
+            return
+        for index, (piece, following) in enumerate(pairwise(chain(self._stream(_STREAM_BYTES), [b""]))):
             # All workers scan a stream, and each parses the pieces that a low-discrepancy sequence puts in its range.
-            if self.seekable or start <= index * _GOLDEN_RATIO % 1 * self.file.size < stop:
-                yield self._block(piece, positions, is_last=reaches_end and not following)
+            if start <= index * _GOLDEN_RATIO % 1 * self.file.size < stop:
+                yield map(partial(self._block, positions=positions, is_last=not following), [piece])
 
     def sample(self, positions: Sequence[int]) -> Block:
         blocks = [self._block(piece, positions, is_last=False) for piece in islice(self._stream(_SAMPLE_BYTES), 1)]
-        if self.seekable and self.file.has_ranges and self.file.size > _SAMPLE_BYTES:
+        if self._has_ranges and self.file.size > _SAMPLE_BYTES:
             # A sorted file's head can be all one day, or all empty in some column.
             for probe in range(1, _PROBES + 1):
                 stop = _SAMPLE_BYTES + (self.file.size - _SAMPLE_BYTES) * probe // _PROBES
                 with suppress(CutInsideQuotes, Fault):
-                    blocks += list(self.blocks(positions, stop - _SAMPLE_BYTES // 16, stop))
+                    blocks += self._range(positions, stop - _SAMPLE_BYTES // 16, stop)
         return joined(blocks, positions)
 
-    def _range(self, start: int, stop: int) -> Iterator[bytes]:
-        whole_file = (start, stop) == (0, self.file.size)
+    def _range(self, positions: Sequence[int], start: int, stop: int) -> Iterator[Block]:
+        """The lines that start within these bytes."""
         with self.file.open() as stream:
             start, stop = (
                 line_start(stream, self.file, at) if self.first_row < at < self.file.size else max(at, self.first_row)
                 for at in (start, stop)
             )
-            stream.seek(start)
-            chunks = (stream.read(min(BLOCK_BYTES, stop - at)) for at in range(start, stop, BLOCK_BYTES))
-            yield from records(chunks, self.file, self.dialect, whole_file=whole_file)
+            # With the line break before them, where there is one, which spares `_parse` a copy.
+            start = stream.seek(start - (self.first_row < start < stop))
+            data = stream.read(max(0, stop - start))
+        reaches_end = stop >= self.file.size
+        pieces = records([data], self.file, self.dialect, whole_file=reaches_end and start == self.first_row)
+        if piece := b"".join(pieces):
+            yield self._block(piece, positions, is_last=reaches_end)
 
     def _stream(self, size: int) -> Iterator[bytes]:
         with self.packaging.open(self.file) as stream:
@@ -97,7 +108,8 @@ class CsvTable(Table):
         try:
             frame = (
                 pl.scan_csv(
-                    b"\n" + piece,  # Polars would take a piece that starts with certain bytes for a compressed one.
+                    # Polars would take a piece that starts with certain bytes for a compressed one.
+                    piece if piece.startswith(b"\n") else b"\n" + piece,
                     has_header=False,
                     separator=self.dialect.delimiter,
                     quote_char=self.dialect.quote or None,
@@ -120,6 +132,7 @@ class CsvTable(Table):
         width, totals = len(self.names), None
         # One column past the last shows the fields that have no column.
         frame = self._parse(piece, sorted({0, *positions, width}))
+        check_ditto_marks(piece, self.file, self.dialect, frame.height, width)
         # Only a row whose first cell is blank, a column's name or a word for a total needs a closer look.
         words = "|".join(map(pl.escape_regex, ["", *(self.header or ())[:_NAMES_WATCHED]]))
         if frame["0"].null_count() or frame["0"].str.contains(f"^[{_PADDING}]*({words})[{_PADDING}]*$|{_TOTALS}").any():

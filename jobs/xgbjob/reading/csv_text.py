@@ -4,7 +4,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Protocol
@@ -14,6 +14,7 @@ from xgbjob.storage.files import InputFile
 from xgbjob_api.faults import Fault, invalid_data
 
 GZIP_MAGIC = b"\x1f\x8b"
+_NEXT_FIELD_OF_LINES = re.compile(rb'(?:[^"]*+"[^"\n]*+")*+[^"]*+("[^"]*+")')
 
 
 class Readable(Protocol):
@@ -42,6 +43,7 @@ class Dialect:
     """Whether a quote inside quotes has a backslash before it, as Spark writes, rather than another quote."""
     padded: bool
     """Whether spaces stand between delimiters and quotes."""
+    quote_is_given: bool
 
     def standard(self, data: bytes) -> bytes:
         """As Polars expects it. Doing this twice changes nothing more."""
@@ -102,7 +104,7 @@ def line_start(stream: IO[bytes], file: InputFile, offset: int) -> int:
     return offset - 1 + len(rest)
 
 
-def records(chunks: Iterator[bytes], file: InputFile, dialect: Dialect, *, whole_file: bool) -> Iterator[bytes]:
+def records(chunks: Iterable[bytes], file: InputFile, dialect: Dialect, *, whole_file: bool) -> Iterator[bytes]:
     """Regroups `chunks` so that each piece ends at a line break outside quotes.
 
     A line break is outside quotes when the quotes before it are even in number. If that holds at the end of every
@@ -129,6 +131,23 @@ def records(chunks: Iterator[bytes], file: InputFile, dialect: Dialect, *, whole
         raise unclosed_quote(file) if whole_file else CutInsideQuotes
     if pending:
         yield pending
+
+
+def check_ditto_marks(piece: bytes, file: InputFile, dialect: Dialect, height: int, width: int) -> None:
+    """Two cells that hold just a quote read as one field, which takes in all the rows between them."""
+    if dialect.quote_is_given or not dialect.quote or b'"' not in piece or piece.count(b"\n", 1, -1) < height:
+        return
+    delimiter, at = dialect.delimiter.encode(), 0
+    while found := _NEXT_FIELD_OF_LINES.match(piece, at):
+        field, (start, at) = found[1], found.span(1)
+        if field[1:].startswith((delimiter, b"\r", b"\n")) and field[:-1].endswith((delimiter, b"\n")):
+            stop = piece.find(b"\n", at)
+            lines = piece[piece.rfind(b"\n", 0, start) + 1 : stop if stop >= 0 else None].split(b"\n")
+            if all(line.count(delimiter) >= width - 1 for line in lines if line.strip()):
+                raise invalid_data(
+                    f"{file} has a quote on its own in the line {lines[0].decode().strip()[:100]!r}, and another below"
+                    """; set data.csv.quote to "" if they are plain text, or to '"' if they enclose a field"""
+                )
 
 
 def _is_odd(data: bytes, quote: bytes, start: int, stop: int) -> bool:

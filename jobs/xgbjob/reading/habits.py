@@ -1,16 +1,21 @@
 """Settles, from the evidence of samples, how a file spells numbers and dates. What stays in doubt is refused."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+
+import polars as pl
 
 from xgbjob.reading import dates
 from xgbjob.reading.inference import ColumnSample, Evidence, given_formats
+from xgbjob.reading.numbers import parse_numbers
 from xgbjob.reading.table import Table
 from xgbjob.reading.values import Habits
 from xgbjob_api.data import ColumnKind, Csv
-from xgbjob_api.faults import invalid_data
+from xgbjob_api.faults import Fault, invalid_data
 from xgbjob_api.result import Signature
+
+_MOST_CHECKED = 2000
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ class Observed:
             tuple(options.null_values),
             self._has_decimal_commas(family, options, table, trained),
             tuple(dict.fromkeys([*given_formats(options), *seen, *allowed])),
+            "given" if options.decimal else "assumed" if _settled(self.decimal, family.decimal) is None else "seen",
         )
 
     def _has_decimal_commas(self, family: "Observed", options: Csv, table: Table, trained: Signature | None) -> bool:
@@ -52,10 +58,7 @@ class Observed:
         if (comma and table.is_comma_separated) or (comma is None and trained and trained.decimal_comma):
             doubt = doubt or self.decimal.only_points
         if doubt:
-            raise invalid_data(
-                f"{table.file}: {doubt} could have a decimal mark or a thousands separator;"
-                ' set data.csv.decimal to "," or "."'
-            )
+            raise _decimal_doubt(table, doubt)
         return bool(comma)
 
     def _date_order(self, family: "Observed", options: Csv, table: Table, trained: Signature | None) -> Sequence[str]:
@@ -79,3 +82,22 @@ def _settled(own: Evidence, family: Evidence) -> bool | None:
         return own.verdict
     # Files of one family that disagree with each other settle nothing.
     return None if family.first and family.second else family.verdict
+
+
+def check_decimal_mark(table: Table, habits: Habits, numbers: Mapping[str, pl.Series]) -> None:
+    """Rows that were not sampled may cast the doubt that the samples did not. `numbers` are some of their texts."""
+    if habits.decimal_basis == "given":
+        return
+    evidence = Evidence()
+    for name, text in numbers.items():
+        marked = text.filter(text.str.contains("." if habits.decimal_comma else ",", literal=True)).head(_MOST_CHECKED)
+        evidence += Evidence.of(name, marked, *(parse_numbers(marked, decimal_comma=comma) for comma in (False, True)))
+    verdict = habits.decimal_comma if evidence.verdict is None and habits.decimal_basis == "seen" else evidence.verdict
+    if evidence.both and verdict != habits.decimal_comma:
+        raise _decimal_doubt(table, evidence.example)
+
+
+def _decimal_doubt(table: Table, value: str) -> Fault:
+    return invalid_data(
+        f'{table.file}: {value} could have a decimal mark or a thousands separator; set data.csv.decimal to "," or "."'
+    )

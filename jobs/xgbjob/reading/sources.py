@@ -7,10 +7,10 @@ from functools import cached_property
 
 import polars as pl
 
-from xgbjob.reading.habits import Observed
+from xgbjob.reading.habits import Observed, check_decimal_mark
 from xgbjob.reading.inference import ColumnSample, kind_of
 from xgbjob.reading.names import Spellings
-from xgbjob.reading.table import Block, Table
+from xgbjob.reading.table import Block, Portion, Table
 from xgbjob.reading.values import Habits, typed
 from xgbjob_api.data import ColumnKind, Csv
 from xgbjob_api.faults import invalid_data, suggest
@@ -25,8 +25,8 @@ _SAMPLED_PER_FAMILY = 16
 @dataclass(frozen=True)
 class Batch:
     columns: Columns
-    unreadable: Columns
-    """For each column, the texts that became null."""
+    unreadable: dict[str, pl.DataFrame]
+    """For each column that has any, the `row` and `text` of the values that became null."""
 
 
 @dataclass(frozen=True)
@@ -53,14 +53,18 @@ class Source:
     def sample(self) -> Columns:
         return self._raw(self.table.sample(self._positions))
 
-    def blocks(self, start: int, stop: int) -> Iterator[Block]:
-        return self.table.blocks(self._positions, start, stop)
+    def portions(self, start: int, stop: int) -> Iterator[Portion]:
+        return self.table.portions(self._positions, start, stop)
 
     def batch(self, block: Block, kinds: Mapping[str, ColumnKind]) -> Batch:
         read = {name: typed(raw, kinds[name], self.habits) for name, raw in self._raw(block).items()}
+        odd = {name: values for name, (_, values) in read.items() if values is not None}
+        check_decimal_mark(
+            self.table, self.habits, {name: odd[name]["text"] for name in odd if kinds[name] == "number"}
+        )
         return Batch(
             {name: values for name, (values, _) in read.items()},
-            {name: texts for name, (_, texts) in read.items() if texts.len()},
+            {name: values.filter("lost") for name, values in odd.items() if values["lost"].any()},
         )
 
 

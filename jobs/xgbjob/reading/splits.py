@@ -1,9 +1,10 @@
 """Deals files out to workers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from xgbjob.reading.sources import Source
+from xgbjob.reading.table import Portion
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,9 @@ class Split:
     source: Source
     start: int
     stop: int
+
+    def portions(self) -> Iterator[Portion]:
+        return self.source.portions(self.start, self.stop)
 
 
 def share(sources: Sequence[Source], rank: int, workers: int) -> list[Split]:

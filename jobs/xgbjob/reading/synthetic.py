@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from xgbjob.reading.table import Block, Table
+from xgbjob.reading.table import Block, Portion, Table
 from xgbjob.storage.files import InputFile
 from xgbjob_api.locations import parts
 from xgbjob_api.recipes import PREPARED_FARE_COLUMNS, RENTAL_COLUMNS
@@ -97,9 +97,12 @@ class SyntheticTable(Table):
     def family(self) -> Hashable:
         return self.file.location
 
-    def blocks(self, positions: Sequence[int], start: int, stop: int) -> Iterator[Block]:
-        (frame,) = batches(parts(self.file.location)[1], self.file.size)
-        yield Block({at: frame.to_series(at)[start:stop] for at in positions}, stop - start, stop - start)
+    def portions(self, positions: Sequence[int], start: int, stop: int) -> Iterator[Portion]:
+        yield [self._block(positions, start, stop)]
 
     def sample(self, positions: Sequence[int]) -> Block:
-        return next(self.blocks(positions, 0, self.file.size))
+        return self._block(positions, 0, self.file.size)
+
+    def _block(self, positions: Sequence[int], start: int, stop: int) -> Block:
+        (frame,) = batches(parts(self.file.location)[1], self.file.size)
+        return Block({at: frame.to_series(at)[start:stop] for at in positions}, stop - start, stop - start)

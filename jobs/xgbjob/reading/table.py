@@ -1,7 +1,7 @@
 """The seam between file formats and the rest of the job."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -10,7 +10,7 @@ from xgbjob import limits
 from xgbjob.storage.files import InputFile
 from xgbjob_api.faults import invalid_data
 
-BLOCK_BYTES = 16 * 2**20
+BLOCK_BYTES = 8 * 2**20
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,10 @@ class Block:
         return " ".join(str(column[row]) for column in self.columns.values())[:100]
 
 
+Portion = Iterable[Block]
+"""A few blocks. As much of their reading as can be is left to the thread that iterates over them."""
+
+
 @dataclass(frozen=True)
 class Table(ABC):
     """A file whose format and columns are known."""
@@ -48,12 +52,15 @@ class Table(ABC):
         """Files of one family are taken to spell their values alike, so a few are sampled for all."""
 
     @abstractmethod
-    def blocks(self, positions: Sequence[int], start: int, stop: int) -> Iterator[Block]:
+    def portions(self, positions: Sequence[int], start: int, stop: int) -> Iterator[Portion]:
         """The rows that fall to the bytes from `start` to `stop`. Adjoining ranges share no row and skip none."""
 
     @abstractmethod
     def sample(self, positions: Sequence[int]) -> Block:
         """A bounded number of rows, the same each time."""
+
+    def whole(self) -> Iterator[Portion]:
+        return self.portions(range(len(self.names)), 0, self.file.size)
 
     @property
     def is_comma_separated(self) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import polars as pl
 
@@ -10,7 +11,6 @@ from xgbjob.reading.numbers import MISSING, parse_numbers
 from xgbjob_api.data import ColumnKind
 
 _BOOLEANS = {"true": True, "false": False}
-_NOTHING = pl.Series(dtype=pl.String)
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class Habits:
     null_values: tuple[str, ...] = ()
     decimal_comma: bool = False
     date_formats: tuple[str, ...] = dates.UNAMBIGUOUS
+    decimal_basis: Literal["given", "seen", "assumed"] = "given"
+    """Where `decimal_comma` comes from: the manifest, the samples, or neither."""
 
     @property
     def month_first(self) -> bool | None:
@@ -59,24 +61,24 @@ def present(text: pl.Series) -> pl.Series:
     return (~text.str.to_lowercase().is_in(MISSING)).fill_null(False)
 
 
-def typed(column: pl.Series, kind: ColumnKind, habits: Habits) -> tuple[pl.Series, pl.Series]:
-    """The column as `kind`, and the texts that could not be read and became null."""
+def typed(column: pl.Series, kind: ColumnKind, habits: Habits) -> tuple[pl.Series, pl.DataFrame | None]:
+    """The column as `kind`, and the values that were not plainly spelt: their `row`, `text`, and whether `lost`."""
     if kind == "text":
         text = tidy(as_text(column) if column.dtype.is_float() else column, habits.null_values)
         # After ", " a parser leaves a field's quotes on; and a line break is the same however the file was saved.
         text = text.str.replace(r'(?s)^"(.*)"$', "$1").str.replace_all("\r\n", "\n", literal=True)
-        return as_text(text).str.normalize("NFC"), _NOTHING
+        return as_text(text).str.normalize("NFC"), None
     if native_kind(column.dtype) == kind or (column.dtype == pl.Boolean and kind == "number"):
-        return _from_native(column, kind), _NOTHING
+        return _from_native(column, kind), None
 
     values = _plainly(column.cast(pl.String), kind, habits)
     if values.null_count() == column.null_count():
-        return values, _NOTHING
+        return values, None
     places = (values.is_null() & column.is_not_null()).arg_true()
     text = tidy(column.gather(places), habits.null_values)
     places, text = places.filter(wanted := present(text)), text.filter(wanted)
     repaired = _patiently(text, kind, habits)
-    return values.scatter(places, repaired), text.filter(repaired.is_null())
+    return values.scatter(places, repaired), pl.DataFrame({"row": places, "text": text, "lost": repaired.is_null()})
 
 
 def _from_native(column: pl.Series, kind: ColumnKind) -> pl.Series:

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from xgbjob.tasks.task import Array
+from xgbjob.arrays import Array
 from xgbjob_api.result import Search
 
 _BLUE, _ORANGE, _GREY = "#2563c9", "#e8710a", "#98a2b3"

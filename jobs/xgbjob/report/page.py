@@ -8,10 +8,10 @@ import numpy as np
 import xgboost
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from xgbjob.arrays import Array
 from xgbjob.report import charts
 from xgbjob.report.charts import Chart
 from xgbjob.tasks import task_named
-from xgbjob.tasks.task import Array
 from xgbjob.training.rows import Rows
 from xgbjob.training.worker import Trained
 from xgbjob_api.metrics import LOSSES

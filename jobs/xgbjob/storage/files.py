@@ -5,9 +5,11 @@ import tempfile
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, BinaryIO
 
+import numpy as np
 import obstore
 
-from xgbjob.storage.buckets import connect, reaching, shown
+from xgbjob.storage.buckets import connect
+from xgbjob.storage.errors import reaching, shown
 from xgbjob_api.faults import Fault, Reason
 from xgbjob_api.locations import parts
 
@@ -70,7 +72,7 @@ class _Ranges(io.RawIOBase):
             data = self._fetch(self._position, stop)
         if len(data) != stop - self._position:
             raise Fault(Reason.STORAGE_ERROR, f"{self._file} changed while it was being read")
-        view[: len(data)] = data
+        np.asarray(view)[: len(data)] = data  # NumPy lets other threads run while it copies.
         self._position = stop
         return len(data)
 

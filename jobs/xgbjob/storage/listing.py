@@ -1,12 +1,13 @@
 """Expands the files, folders and globs of a manifest into files."""
 
+import os
 import re
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import islice, takewhile
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
@@ -15,7 +16,8 @@ from obstore.exceptions import BaseError
 from obstore.store import LocalStore, ObjectStore
 
 from xgbjob import limits
-from xgbjob.storage.buckets import connect, reaching, shown
+from xgbjob.storage.buckets import connect
+from xgbjob.storage.errors import reaching, shown
 from xgbjob.storage.files import InputFile
 from xgbjob_api.faults import invalid_data, suggest
 from xgbjob_api.locations import parts
@@ -104,12 +106,24 @@ def _visible(path: str) -> bool:
 
 
 def _walk(store: ObjectStore, folder: str) -> Iterator["ObjectMeta"]:
+    def is_data(path: str) -> bool:
+        below = path.removeprefix(folder).strip("/").split("/")
+        is_document = below[-1].lower().endswith(_NOT_DATA) or below[-1].upper().startswith(("README", "LICENSE"))
+        return all(map(_visible, below)) and not is_document
+
     for batch in obstore.list(store, folder, chunk_size=1000):
-        for meta in batch:
-            below = meta["path"].removeprefix(folder).strip("/").split("/")
-            is_document = below[-1].lower().endswith(_NOT_DATA) or below[-1].upper().startswith(("README", "LICENSE"))
-            if meta["size"] and all(map(_visible, below)) and not is_document:
-                yield meta
+        yield from (meta for meta in batch if meta["size"] and is_data(meta["path"]))
+    _check_links(store, folder, is_data, depth=None)
+
+
+def _check_links(store: ObjectStore, folder: str, chosen: Callable[[str], bool], depth: int | None) -> None:
+    """obstore passes over a link that leads nowhere, as to a volume that is not mounted, and so over its rows."""
+    if not isinstance(store, LocalStore):
+        return
+    for parent, _, names in islice(os.walk(f"/{folder}", followlinks=True), depth):
+        for path in (Path(parent, name) for name in names):
+            if not path.exists() and path.is_symlink() and chosen(str(path).lstrip("/")):
+                raise invalid_data(f"{path} is a link to {path.readlink()}, which does not exist")
 
 
 def _glob(store: ObjectStore, folder: str, segments: list[str]) -> Iterator["ObjectMeta"]:
@@ -129,6 +143,7 @@ def _glob(store: ObjectStore, folder: str, segments: list[str]) -> Iterator["Obj
         return name == pattern or (fnmatchcase(name, pattern) and (_visible(name) or name[0] == pattern[0]))
 
     level = obstore.list_with_delimiter(store, folder)
+    _check_links(store, folder, chosen, depth=1)
     if not rest:
         yield from (meta for meta in level["objects"] if meta["size"] and chosen(meta["path"]))
     for child in filter(chosen, level["common_prefixes"]):

@@ -15,7 +15,8 @@ import obstore
 from obstore.exceptions import AlreadyExistsError, PreconditionError
 from pydantic import ValidationError
 
-from xgbjob.storage.buckets import connect, local_path, reaching
+from xgbjob.storage.buckets import connect, local_path
+from xgbjob.storage.errors import reaching
 from xgbjob_api.base import explain
 from xgbjob_api.faults import invalid_data, invalid_spec, suggest
 from xgbjob_api.locations import parts

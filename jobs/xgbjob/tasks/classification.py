@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from xgbjob.tasks.task import Array, Classes, Evaluation, Task
+from xgbjob.arrays import Array
+from xgbjob.tasks.task import Classes, Evaluation, Task
 from xgbjob_api.faults import invalid_spec
 
 _ROC_POINTS = 200

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from xgbjob.tasks.task import Array, Classes, Evaluation, Task
+from xgbjob.arrays import Array
+from xgbjob.tasks.task import Classes, Evaluation, Task
 
 
 class Regression(Task):

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import polars as pl
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from xgbjob.arrays import Array
+
 Classes = Sequence[int | str] | None
 
 

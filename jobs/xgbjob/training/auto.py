@@ -9,7 +9,7 @@ from optuna.trial import TrialState
 
 from xgbjob.training import peers
 from xgbjob.training.boosting import ROUNDS, Params
-from xgbjob.training.loading import Advance
+from xgbjob.training.stages import Advance
 from xgbjob.training.tuning import Best, CrossValidation, trial
 from xgbjob_api.metrics import LOSSES
 from xgbjob_api.result import Trial

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import xgboost
 
+from xgbjob.arrays import Array
 from xgbjob.features.matrix import feature_types
 from xgbjob.tasks import task_named
-from xgbjob.tasks.task import Array
 from xgbjob.training.devices import Processor
 from xgbjob.training.queries import query_sizes
 from xgbjob.training.rows import Rows

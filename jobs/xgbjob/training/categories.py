@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from xgbjob import limits
+from xgbjob.arrays import Array
 from xgbjob.features.vocabulary import Categories, TooManyCategories, Vocabulary, in_order
 from xgbjob.reading.numbers import MISSING
-from xgbjob.tasks.task import Array
 from xgbjob.training import peers
 from xgbjob.training.rows import Rows
 from xgbjob_api.faults import Fault, invalid_data, invalid_spec, listing, suggest

@@ -6,14 +6,15 @@ Asked for a GPU that it cannot use, XGBoost warns and trains on the CPU. So noth
 import json
 import platform
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xgboost
 
-from xgbjob.tasks.task import Array
+from xgbjob.arrays import Array
 from xgbjob_api.faults import Fault, Reason
 from xgbjob_api.operation import Device
 
@@ -31,6 +32,9 @@ class Processor:
             if found := re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
                 return found[1]
         return platform.processor() or platform.machine()
+
+    def warm_up(self) -> None:
+        """Does, in a thread of its own while the rows are read, what would slow the first round."""
 
     def put(self, array: Array) -> Any:
         return array
@@ -60,24 +64,34 @@ class Gpu(Processor):
                 "CuPy is not installed; use the gpu image, or install xgbjob with its gpu extra"
             ) from None
         self._cupy = cupy
-        try:
+        with _using_cuda():
             if ordinal >= (visible := cupy.cuda.runtime.getDeviceCount()):
                 raise _unavailable(f"a worker needs GPU {ordinal}, and only {visible} can be seen; each needs its own")
-            cupy.cuda.Device(ordinal).use()
+
+    def warm_up(self) -> None:
+        # XGBoost's collective belongs to one thread, so this training involves no other worker.
+        with _using_cuda():
             rows = xgboost.QuantileDMatrix(self.put(np.eye(2, dtype=np.float32)), np.arange(2))
             self.confirm(xgboost.train({"device": self.address}, rows, 1))
-        except (RuntimeError, xgboost.core.XGBoostError) as error:
-            raise _unavailable(f"CUDA does not work ({str(error).splitlines()[0]}); check the NVIDIA driver") from None
 
     @property
     def name(self) -> str:
         return str(self._cupy.cuda.runtime.getDeviceProperties(self._ordinal)["name"].decode())
 
     def put(self, array: Array) -> Any:
+        self._cupy.cuda.Device(self._ordinal).use()  # Each thread has a current device of its own.
         return self._cupy.asarray(np.ascontiguousarray(array))
 
     def fetch(self, array: Any) -> Array:
         return np.asarray(self._cupy.asnumpy(array))
+
+
+@contextmanager
+def _using_cuda() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, xgboost.core.XGBoostError) as error:
+        raise _unavailable(f"CUDA does not work ({str(error).splitlines()[0]}); check the NVIDIA driver") from None
 
 
 def _unavailable(why: str) -> Fault:

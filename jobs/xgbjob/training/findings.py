@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from xgbjob.tasks.task import Array
+from xgbjob.arrays import Array
 from xgbjob.training import peers
 from xgbjob.training.queries import query_sizes
 from xgbjob.training.rows import Rows, concatenate

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from xgbjob.tasks.task import Array
+from xgbjob.arrays import Array
 from xgbjob.training import peers
 from xgbjob.training.rows import Rows
 from xgbjob_api.faults import invalid_data

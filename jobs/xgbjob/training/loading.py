@@ -1,28 +1,21 @@
 """Reads a worker's share of the data, once."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 
 from xgbjob.features.vocabulary import TooManyCategories
 from xgbjob.plan import Plan
 from xgbjob.reading.csv_text import CutInsideQuotes
-from xgbjob.reading.splits import Split, share
-from xgbjob.reading.table import Block
+from xgbjob.reading.splits import share
+from xgbjob.reading.threads import in_threads
 from xgbjob.tasks import task_named
 from xgbjob.training import balancing, categories, peers, queries
 from xgbjob.training.rows import Chunks, Rows
-from xgbjob.training.sorting import Sorted, Sorter
+from xgbjob.training.sorting import Sorter
+from xgbjob.training.stages import Advance
 from xgbjob.training.tally import Tally
 from xgbjob_api import result
 from xgbjob_api.faults import Fault, invalid_data
-
-_SMALL_FILE_BYTES = 2**20
-_SMALL_FILES_AT_ONCE = 16
-
-Advance = Callable[[int, int], None]
-"""Takes how much of a stage is done, and of how much."""
 
 
 @dataclass(frozen=True)
@@ -95,32 +88,16 @@ def _read(plan: Plan, threads: int, advance: Advance) -> _Read:
     ]
 
     done, total = 0, sum(split.stop - split.start for split, _ in splits)
-    for block in _sorted_blocks(splits, sorter, threads):
+    work = (
+        (split.source.table.file, split.portions(), partial(sorter.sort, split.source, for_evaluation=for_evaluation))
+        for split, for_evaluation in splits
+    )
+    for block in in_threads(work, threads):
         train.add(block.train)
         evaluation.add(block.evaluation)
         tally.add(block.tally)
         advance(done := min(done + block.size, total), total)
     return _Read(train.finish(), evaluation.finish(), tally, sorter)
-
-
-def _sorted_blocks(splits: list[tuple[Split, bool]], sorter: Sorter, threads: int) -> Iterator[Sorted]:
-    """In order. Threads take a large file's blocks one each, and small files whole, to hide a store's latency."""
-
-    def sort(blocks: Iterable[Block], split: Split, for_evaluation: bool) -> list[Sorted]:
-        return [sorter.sort(split.source, block, for_evaluation) for block in blocks]
-
-    with ThreadPoolExecutor(max(threads, _SMALL_FILES_AT_ONCE)) as pool:
-        pending: deque[Future[list[Sorted]]] = deque()
-        for split, for_evaluation in splits:
-            blocks, file = split.source.blocks(split.start, split.stop), split.source.table.file
-            is_small = file.size < _SMALL_FILE_BYTES
-            most = _SMALL_FILES_AT_ONCE if is_small and file.is_remote else threads
-            for some in [blocks] if is_small else ([block] for block in blocks):
-                pending.append(pool.submit(sort, some, split, for_evaluation))
-                while len(pending) > most:
-                    yield from pending.popleft().result()
-        for future in pending:
-            yield from future.result()
 
 
 def _count(read: _Read, tally: Tally, plan: Plan) -> result.Rows:

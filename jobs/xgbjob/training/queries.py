@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from xgbjob.tasks.task import Array
+from xgbjob.arrays import Array
 from xgbjob.training import peers
 from xgbjob.training.rows import Rows, concatenate
 from xgbjob_api.faults import invalid_spec

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from xgbjob.features.matrix import Matrix
-from xgbjob.tasks.task import Array
+from xgbjob.arrays import Array, Matrix
 
 _CHUNK_VALUES = 2**24
 

@@ -6,16 +6,16 @@ import numpy as np
 import polars as pl
 
 from xgbjob import limits
-from xgbjob.features.blueprint import check_field
+from xgbjob.arrays import Array
+from xgbjob.features.blueprint import FILTER, check_field
 from xgbjob.features.formulas import empty_columns
 from xgbjob.features.hashing import FOLD_SALT, draws, is_for_evaluation, row_hashes
 from xgbjob.features.matrix import matrix
 from xgbjob.features.vocabulary import GrowingVocabulary
 from xgbjob.plan import Plan, current_scorer
-from xgbjob.reading.sources import Columns, Source
+from xgbjob.reading.sources import Batch, Columns, Source
 from xgbjob.reading.table import Block
 from xgbjob.tasks import task_named
-from xgbjob.tasks.task import Array
 from xgbjob.training.rows import Rows
 from xgbjob.training.tally import Tally
 
@@ -47,20 +47,25 @@ class Sorter:
     def nothing(self) -> Sorted:
         """No rows, in arrays of the right shapes and types."""
         read, twin = (empty_columns(k) for k in (self._signature.columns, self._current.kinds if self._current else {}))
-        return self._sort(read, twin, Block({}, 0, 0), Tally(), for_evaluation=False)
+        return self._sort("", Batch(read, {}), twin, Block({}, 0, 0), for_evaluation=False)
 
     def sort(self, source: Source, block: Block, for_evaluation: bool) -> Sorted:
         batch = source.batch(block, self._signature.columns)
         twin = source.twin.batch(block, self._current.kinds).columns if source.twin and self._current else {}
-        return self._sort(batch.columns, twin, block, Tally.of(str(source.table.file), block, batch), for_evaluation)
+        return self._sort(str(source.table.file), batch, twin, block, for_evaluation)
 
-    def _sort(self, read: Columns, twin: Columns, block: Block, tally: Tally, for_evaluation: bool) -> Sorted:
-        blueprint = self._blueprint
+    def _sort(self, file: str, batch: Batch, twin: Columns, block: Block, for_evaluation: bool) -> Sorted:
+        blueprint, read = self._blueprint, batch.columns
         columns = blueprint.formulas.extended(read, blueprint.derived, block.height)
         hashed = {name: (read if blueprint.hashed_as_read else columns)[name] for name in blueprint.hashed}
 
-        keep = pl.repeat(True, block.height, eager=True)
-        for reason, good in self._conditions(columns, block).items():
+        conditions = self._conditions(columns, block)
+        # An unreadable value is no loss in a row that the user filters out, unless that may be why it was.
+        unwanted = (
+            dict.fromkeys(read.keys() - blueprint.filtered_by, ~conditions[FILTER]) if FILTER in conditions else {}
+        )
+        tally, keep = Tally.of(file, block, batch, unwanted), pl.repeat(True, block.height, eager=True)
+        for reason, good in conditions.items():
             if dropped := int((keep & ~good).sum()):
                 tally.dropped[reason] += dropped
                 keep &= good

@@ -1,7 +1,10 @@
 """Accounts for every row and value that was read."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+
+import polars as pl
 
 from xgbjob import limits
 from xgbjob.reading.sources import Batch
@@ -23,15 +26,19 @@ class Tally:
     _examples: dict[_Place, list[str]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, file: str, block: Block, batch: Batch) -> "Tally":
-        tally = cls()
+    def of(cls, file: str, block: Block, batch: Batch, unwanted: Mapping[str, pl.Series] | None = None) -> "Tally":
+        """`unwanted` marks, for some columns, the rows in which their values do not matter."""
+        tally, unwanted = cls(), unwanted or {}
         tally._seen[file, _WHOLE_ROW] = block.height
         if block.malformed is not None and (example := block.first_malformed):
             tally._lost[file, _WHOLE_ROW] = int(block.malformed.sum())
             tally._examples[file, _WHOLE_ROW] = [example]
         for name, column in batch.columns.items():
-            tally._seen[file, name] = column.count()
-        for name, texts in batch.unreadable.items():
+            tally._seen[file, name] = (column.filter(~unwanted[name]) if name in unwanted else column).count()
+        for name, lost in batch.unreadable.items():
+            texts = (lost.filter(~unwanted[name].gather(lost["row"])) if name in unwanted else lost)["text"]
+            if texts.is_empty():
+                continue
             tally._seen[file, name] += texts.len()
             tally._lost[file, name] = texts.len()
             tally._examples[file, name] = texts.unique(maintain_order=True).head(_EXAMPLES).to_list()

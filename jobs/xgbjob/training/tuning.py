@@ -9,7 +9,7 @@ from typing import Any
 from xgbjob.tasks import task_named
 from xgbjob.training.boosting import ROUNDS, Fold, Params, Trainer, score
 from xgbjob.training.folds import Cut
-from xgbjob.training.loading import Advance
+from xgbjob.training.stages import Advance
 from xgbjob_api.faults import invalid_spec
 from xgbjob_api.metrics import LOSSES, is_better
 from xgbjob_api.result import Trial

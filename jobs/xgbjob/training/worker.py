@@ -1,31 +1,29 @@
 """One worker's part of a run: read, tune, train, evaluate. One worker takes the same path as many."""
 
 import math
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import xgboost
 
+from xgbjob.arrays import Array
 from xgbjob.plan import Plan
 from xgbjob.tasks import task_named
-from xgbjob.tasks.task import Array, Evaluation
+from xgbjob.tasks.task import Evaluation
 from xgbjob.training import findings, folds, peers
 from xgbjob.training.boosting import ROUNDS, Params, Trainer, score
 from xgbjob.training.devices import Processor
-from xgbjob.training.loading import Advance, Shard, load
+from xgbjob.training.loading import Shard, load
 from xgbjob.training.rows import Rows
+from xgbjob.training.stages import Advance, Stages
 from xgbjob.training.tuning import Best, CrossValidation, search_grid, winner
 from xgbjob_api import result
 from xgbjob_api.faults import invalid_data
 from xgbjob_api.operation import Device
-from xgbjob_api.recipes import DEFAULT_TRIALS, recipe_named
+from xgbjob_api.recipes import recipe_named
 from xgbjob_api.result import Progress, Search, Signature, Stage
-
-_SECONDS_BETWEEN_REPORTS = 0.1
 
 
 @dataclass(frozen=True)
@@ -49,34 +47,15 @@ class Trained:
     seconds: dict[Stage, float]
 
 
-@dataclass
-class _Stages:
-    on_progress: Callable[[Progress], None]
-    seconds: dict[Stage, float] = field(default_factory=dict)
-
-    @contextmanager
-    def __call__(self, stage: Stage) -> Iterator[Advance]:
-        started = reported = time.monotonic()
-
-        def advance(done: int, total: int) -> None:
-            nonlocal reported
-            if time.monotonic() - reported >= _SECONDS_BETWEEN_REPORTS or done == total:
-                reported = time.monotonic()
-                self.on_progress(Progress(stage=stage, done=done, total=total))
-
-        advance(0, 0)
-        yield advance
-        self.seconds[stage] = time.monotonic() - started
-
-
 def work(plan: Plan, device: Processor, threads: int, on_progress: Callable[[Progress], None]) -> Trained | None:
     """Call it inside XGBoost's collective. Only the first worker returns anything."""
-    stage = _Stages(on_progress)
-    with stage("load") as advance:
-        shard = load(plan, threads, advance)
-    trainer = Trainer(shard.train, shard.signature, device, threads, plan.spec.seed)
-
+    stage = Stages(on_progress)
     with ThreadPoolExecutor(1) as background:
+        with stage("load") as advance:
+            warm = background.submit(device.warm_up)
+            shard = load(plan, threads, advance)
+            warm.result()
+        trainer = Trainer(shard.train, shard.signature, device, threads, plan.spec.seed)
         described = background.submit(findings.describe, shard.train)
         params, search = plan.spec.params, None
         if plan.spec.tuning.strategy != "none":
@@ -127,7 +106,8 @@ def _tune(plan: Plan, trainer: Trainer, advance: Advance) -> Search:
     else:
         from xgbjob.training import auto  # Optuna takes a while to import.
 
-        trials = auto.search(validation, spec.params, tuning.trials or DEFAULT_TRIALS, patience, spec.seed, advance)
+        assert tuning.trials
+        trials = auto.search(validation, spec.params, tuning.trials, patience, spec.seed, advance)
     return Search(metric=validation.metric, folds=tuning.folds, trials=trials)
 
 

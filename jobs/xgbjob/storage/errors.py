@@ -1,0 +1,46 @@
+"""Tells a store's errors as faults that hold no credentials."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from obstore import exceptions
+
+from xgbjob_api.faults import Fault, Reason, invalid_data, invalid_spec
+from xgbjob_api.locations import parts
+
+_DENIED = re.compile(r"\b40[13] (Unauthorized|Forbidden)|Permission ?denied|Read-only file system", re.IGNORECASE)
+
+
+def shown(location: str) -> str:
+    """A location as it may be logged or published: the query of a URL can be a signature."""
+    return location.partition("?")[0] if parts(location)[0] == "https" else location
+
+
+@contextmanager
+def reaching(location: str) -> Iterator[None]:
+    """Tells a store's errors as faults that name `location`."""
+    try:
+        yield
+    except (exceptions.BaseError, OSError) as error:
+        raise _fault(shown(location), error) from None
+
+
+def _fault(location: str, error: Exception) -> Fault:
+    text = str(error)
+    if isinstance(error, FileNotFoundError) or re.search("NoSuchBucket|ContainerNotFound", text):
+        return invalid_data(f"{location} does not exist")
+    if re.search("Not a directory|Is a directory", text):
+        return invalid_spec(f"{location} cannot be used, since a file stands where a folder should, or the reverse")
+    if isinstance(error, exceptions.PreconditionError):
+        return Fault(Reason.STORAGE_ERROR, f"{location} changed while it was being read")
+    # A response's body can quote the signed request, and a URL's query can be a token.
+    code = re.search(r"<Code>(\w+)</Code>", text)
+    cause = code[1] if code else re.sub(r"\?\S+", "", re.split(r"[\n<{]", text)[0])[:300]
+    denied = (PermissionError, exceptions.PermissionDeniedError, exceptions.UnauthenticatedError)
+    if isinstance(error, denied) or _DENIED.search(text):
+        advice = "credentials in env, envFrom or serviceAccountName"
+        if parts(location)[0] in ("", "pvc"):
+            advice = "permissions of the folder"
+        return Fault(Reason.ACCESS_DENIED, f"access to {location} was denied ({cause}); check the {advice}")
+    return Fault(Reason.STORAGE_ERROR, f"{location} could not be reached: {cause}")

@@ -13,13 +13,12 @@ import numpy as np
 import polars as pl
 import pytest
 import xgboost
-from xgboost.collective import CommunicatorContext
-from xgboost.tracker import RabitTracker
 
 from xgbjob import cli
 from xgbjob.plan import find_inputs, make_plan
 from xgbjob.publishing import Publisher
 from xgbjob.storage.store import RunStore, attempt_folder
+from xgbjob.training import peers
 from xgbjob.training.devices import Processor
 from xgbjob.training.errors import as_fault
 from xgbjob.training.loading import load
@@ -71,23 +70,22 @@ def plan_of(written, current=None):
 def on_workers(workers, action):
     """What `action` gives on each of a number of threads that form a real XGBoost collective."""
     xgboost.set_config(verbosity=0)
-    tracker = RabitTracker(workers, "127.0.0.1", sortby="task")
-    tracker.start()
+    tracker = peers.Tracker(workers, "127.0.0.1")
     results, errors = [None] * workers, []
 
     def worker(rank):
-        with CommunicatorContext(**tracker.worker_args(), dmlc_task_id=f"{rank:06d}"):
-            try:
-                results[rank] = action()
-            except Exception as error:
-                errors.append(as_fault(error) or error)
+        leave = peers.join(tracker.address, rank)
+        try:
+            results[rank] = action()
+        except Exception as error:
+            errors.append(as_fault(error) or error)
+        leave()
 
     threads = [threading.Thread(target=worker, args=[rank], daemon=True) for rank in range(workers)]
     for thread in threads:
         thread.start()
     for thread in threads:
         thread.join()
-    tracker.wait_for()
     if errors:
         raise errors[0]
     return results

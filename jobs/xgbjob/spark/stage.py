@@ -8,14 +8,12 @@ from dataclasses import dataclass
 from queue import Empty
 from typing import Any
 
-import xgboost
 from pyspark import BarrierTaskContext
-from xgboost.collective import CommunicatorContext
-from xgboost.tracker import RabitTracker
 
 from xgbjob.plan import Plan
 from xgbjob.spark.channel import Address, Inbox
 from xgbjob.spark.session import Session
+from xgbjob.training import peers
 from xgbjob.training.devices import open_device
 from xgbjob.training.errors import as_fault
 from xgbjob.training.worker import Trained, work
@@ -39,11 +37,9 @@ class _Task:
         gpus = context.resources().get("gpu")
         try:
             device = open_device(self.plan.spec.training_device, int(gpus.addresses[0]) if gpus else rank)
-            # Left by hand, and only on success: leaving waits for peers, and would hide an error behind theirs.
-            collective = CommunicatorContext(**self.tracker, dmlc_task_id=f"{rank:06d}")
-            collective.__enter__()
+            leave = peers.join(self.tracker, rank)
             trained = work(self.plan, device, self.threads, driver.send if rank == 0 else lambda _: None)
-            collective.__exit__()
+            leave()  # Only on success: leaving waits for peers, and would hide an error behind theirs.
             if trained:
                 driver.send(trained)
         except Exception as error:
@@ -55,19 +51,11 @@ class _Task:
         return []
 
 
-class _Tracker(RabitTracker):
-    def free(self) -> None:
-        """It raises when a worker never said goodbye, which adds nothing to that worker's own error."""
-        with suppress(xgboost.core.XGBoostError):
-            super().free()
-
-
 def train_on_spark(session: Session, plan: Plan, on_progress: Callable[[Progress], None]) -> Trained:
     platform, context = session.platform, session.context()
     inbox = Inbox(platform.driver_host, platform.workers)
-    tracker = _Tracker(platform.workers, platform.driver_host, sortby="task")
-    tracker.start()
-    task = _Task(plan, platform.cores, tracker.worker_args(), inbox.address)
+    tracker = peers.Tracker(platform.workers, platform.driver_host)
+    task = _Task(plan, platform.cores, tracker.address, inbox.address)
 
     def run_stage() -> None:
         try:

@@ -1,11 +1,40 @@
 """The workers of one run, talking through XGBoost's collective. Every worker must make the same calls in turn."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from xgboost import collective
+from xgboost.core import XGBoostError
+from xgboost.tracker import RabitTracker
 
 T = TypeVar("T")
+
+
+class Tracker(RabitTracker):
+    """Where the workers meet, for as long as this object lives."""
+
+    def __init__(self, workers: int, host: str) -> None:
+        self.address: dict[str, Any] = {}
+        # In a collective of one, XGBoost would still start NCCL, and pass every histogram through it.
+        if workers > 1:
+            super().__init__(workers, host, sortby="task")
+            self.start()
+            self.address = self.worker_args()
+
+    def free(self) -> None:
+        """It raises when a worker never said goodbye, which adds nothing to that worker's own error."""
+        with suppress(XGBoostError):
+            super().free()
+
+
+def join(tracker: dict[str, Any], rank: int) -> Callable[[], None]:
+    """Joins in this thread, and gives the way to leave. `tracker` is a Tracker's address."""
+    if not tracker:
+        return lambda: None
+    context = collective.CommunicatorContext(**tracker, dmlc_task_id=f"{rank:06d}")
+    context.__enter__()
+    return context.__exit__
 
 
 def rank() -> int:

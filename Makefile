@@ -74,10 +74,12 @@ $(UV):
 $(BIN)/python: | $(UV)
 	$(UV) venv --quiet --python $(PYTHON) .venv
 
+# Unlike pip, uv compiles nothing unasked. Where Python may not keep bytecode, each start would take twice as long.
 .venv/.installed: pyproject.toml | $(BIN)/python $(UV)
-	$(UV) pip install --quiet --python $(BIN)/python --editable .
+	$(UV) pip install --quiet --compile-bytecode --python $(BIN)/python --editable .
+	$(BIN)/python -m compileall -q api jobs operator
 	@touch $@
 
 .venv/.installed-dev: .venv/.installed
-	$(UV) pip install --quiet --python $(BIN)/python --group dev
+	$(UV) pip install --quiet --compile-bytecode --python $(BIN)/python --group dev
 	@touch $@

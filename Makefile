@@ -37,6 +37,7 @@ test: check java ## Check, then run the Spark, cluster and GPU tests
 
 bench: .venv/.installed-dev java ## Time xgbjob beside stock xgboost.spark, then each feature
 	$(BIN)/python -m benchmarks.training $(BENCH_FLAGS)
+	$(BIN)/python -m benchmarks.scale $(BENCH_FLAGS)
 	$(BIN)/python -m benchmarks.features
 
 bench-cluster: .venv/.installed-dev ## Time kubectl apply, and the operator under load

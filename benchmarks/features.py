@@ -1,7 +1,6 @@
 """Every other feature, through its command, at one size and at ten times that. All data is synthetic."""
 
 import argparse
-import json
 import os
 import tempfile
 from collections.abc import Callable
@@ -13,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks import workloads
-from benchmarks.measuring import XGBJOB, Measurement, measure, print_header, print_row
+from benchmarks.measuring import Measurement, print_header, print_row, xgbjob
 from tests.harness.minio import loopback_minio
 from xgbjob.storage.store import RunStore
 
@@ -105,13 +104,11 @@ def _report(title: str, taken: Measurement, timings: dict[str, float] | None = N
 
 def _train(name: str, size: int, folder: Path) -> None:
     title, _, make = CASES[name]
-    spec = {"output": {"uri": "models"}} | make(size, folder)
-    (path := folder / "job.yaml").write_text(json.dumps(workloads.manifest("bench", spec)))
-    taken = measure([XGBJOB, "run", path, "--json"])
-    _report(title.format(size), taken, json.loads(taken.output)["timings"])
+    taken, result = workloads.train(spec := make(size, folder), folder)
+    _report(title.format(size), taken, result["timings"])
     if name == "csv":
-        scoring = [XGBJOB, "predict", folder / "models", spec["data"]["train"], "--output", folder / "scored.csv"]
-        _report(f"`predict`, CSV to CSV: {size:,} rows", measure(scoring))
+        scoring = xgbjob("predict", folder / "models", spec["data"]["train"], "--output", folder / "scored.csv")
+        _report(f"`predict`, CSV to CSV: {size:,} rows", scoring)
 
 
 def main() -> None:
@@ -122,8 +119,8 @@ def main() -> None:
     workloads.warm_up()
     print_header("Command", "Median of 9")
     for line in (["--help"], ["validate", workloads.ROOT / "examples/own-table.yaml"]):
-        print_row(f"`xgbjob {line[0]}`", f"{median(measure([XGBJOB, *line]).seconds for _ in range(9)):.2f} s")
-    print_header("Work", "Whole command", "Start-up", "Load", "Save", "Largest process")
+        print_row(f"`xgbjob {line[0]}`", f"{median(xgbjob(*line).seconds for _ in range(9)):.2f} s")
+    print_header("Work", "Whole command", "Start-up", "Load", "Save", "Memory")
     with tempfile.TemporaryDirectory() as home, loopback_minio(Path(home)) as minio:
         (minio.folder / "bench").mkdir()
         os.environ.update(minio.environment)

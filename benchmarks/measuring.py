@@ -7,18 +7,15 @@ import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import psutil
-
-XGBJOB = Path(sys.executable).with_name("xgbjob")
 
 
 @dataclass(frozen=True)
 class Measurement:
     seconds: float
     megabytes: float
-    """Of the largest process."""
+    """The peak of all its processes' resident memory together, the JVM's too."""
     output: str
 
 
@@ -32,7 +29,7 @@ def measure(command: Sequence[object]) -> Measurement:
                 status = process.wait(0.25)
                 break
             except psutil.TimeoutExpired:
-                peak = max(peak, _largest(process))
+                peak = max(peak, _resident(process))
         seconds = time.perf_counter() - started
         output.seek(0)
         errors.seek(0)
@@ -41,9 +38,14 @@ def measure(command: Sequence[object]) -> Measurement:
         return Measurement(seconds, peak / 2**20, output.read())
 
 
-def _largest(process: psutil.Process) -> int:
+def xgbjob(*arguments: object) -> Measurement:
+    """As a module, so that a checkout on PYTHONPATH serves as well as an installed one."""
+    return measure([sys.executable, "-m", "xgbjob", *arguments])
+
+
+def _resident(process: psutil.Process) -> int:
     try:
-        return max(int(each.memory_info().rss) for each in [process, *process.children(recursive=True)])
+        return sum(int(each.memory_info().rss) for each in [process, *process.children(recursive=True)])
     except psutil.Error:
         return 0
 

@@ -1,6 +1,5 @@
 """`xgbjob run` beside the baseline and the floor, in turn, on the same cores, data and parameters."""
 
-import argparse
 import json
 import os
 import sys
@@ -8,8 +7,10 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
+import psutil
+
 from benchmarks import workloads
-from benchmarks.measuring import XGBJOB, measure, print_header, print_row
+from benchmarks.measuring import measure, print_header, print_row
 from benchmarks.workloads import Workload
 
 
@@ -17,30 +18,22 @@ def _once(work: Workload, folder: Path) -> list[tuple[float, float]]:
     """The seconds and RMSE of each of the three."""
     cores, description = os.cpu_count() or 1, json.dumps(work.description(workers=1))
     # On a CPU, one worker with all the cores. On a GPU, the cores read in parallel.
-    conf = {"spark.master": f"local[{cores}]", "spark.driver.memory": "8g"}
+    conf = {"spark.master": f"local[{cores}]", "spark.driver.memory": f"{psutil.virtual_memory().total // 3 >> 20}m"}
     conf["spark.task.cpus"] = str(cores if work.device == "cpu" else 1)
     data = {"train": work.train, "evaluation": work.evaluation}
-    spec = {"recipe": work.recipe, "data": data, "device": work.device, "output": {"uri": "ours"}}
-    (path := folder / "job.yaml").write_text(json.dumps(workloads.manifest("bench", spec)))
 
-    ours = measure([XGBJOB, "run", path, "--json"])
+    ours, result = workloads.train({"recipe": work.recipe, "data": data, "device": work.device}, folder)
     stock = measure([sys.executable, "-m", "benchmarks.stock", description, json.dumps(conf), folder / "stock"])
     floor = measure([sys.executable, "-m", "benchmarks.floor", description, folder / "floor"])
     others = [(each.seconds, float(each.output.split()[-1])) for each in (stock, floor)]
-    return [(ours.seconds, json.loads(ours.output)["metrics"]["rmse"]), *others]
+    return [(ours.seconds, result["metrics"]["rmse"]), *others]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument(
-        "--rows", type=int, help="of the large input; default 2 million on a CPU, 20 on a GPU; 0 for none"
-    )
-    arguments = parser.parse_args()
+    arguments = workloads.options(__doc__, repeats=3, cpu_rows=2_000_000)
     on_gpu = arguments.device == "cuda"
     chosen = [] if on_gpu else workloads.small()
-    if rows := (20_000_000 if on_gpu else 2_000_000) if arguments.rows is None else arguments.rows:
+    if rows := arguments.rows:
         chosen += [
             workloads.synthetic("fare", rows, form, arguments.device) for form in ["csv", "parquet"][: 1 + on_gpu]
         ]

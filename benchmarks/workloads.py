@@ -1,38 +1,60 @@
 """The work that xgbjob, the baseline and the floor are each given."""
 
+import argparse
 import json
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmarks.measuring import XGBJOB, measure
+from benchmarks.measuring import Measurement, xgbjob
 from xgbjob_api.recipes import PREPARED_FARE_COLUMNS, RENTAL_COLUMNS, recipe_named
 from xgbjob_api.spec import API_VERSION, KIND
 
 ROOT = Path(__file__).parents[1]
 REAL_DATA = ROOT.parent / "shared/data"
 GENERATED = ROOT / ".tools/bench"
+GPU_ROWS = 20_000_000
+
+
+def options(purpose: str, *, repeats: int, cpu_rows: int) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=purpose)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--repeats", type=int, default=repeats)
+    parser.add_argument("--rows", type=int, help=f"default {cpu_rows:,} on a CPU, {GPU_ROWS:,} on a GPU; 0 for none")
+    arguments = parser.parse_args()
+    if arguments.rows is None:
+        arguments.rows = GPU_ROWS if arguments.device == "cuda" else cpu_rows
+    return arguments
 
 
 def sample(recipe: str, rows: int, form: str = "csv", seed: int = 0) -> Path:
     """Synthetic data, written once."""
     path = GENERATED / f"{recipe}-{rows}-{seed}.{form}"
     if not path.exists():
-        measure([XGBJOB, "sample", recipe, "--rows", rows, "--output", GENERATED, "--format", form, "--seed", seed])
-        (GENERATED / f"synthetic-{recipe}.{form}").rename(path)
+        folder = path.with_suffix("")
+        xgbjob("sample", recipe, "--rows", rows, "--output", folder, "--format", form, "--seed", seed)
+        (folder / f"synthetic-{recipe}.{form}").rename(path)
+        folder.rmdir()
     return path
 
 
 def warm_up() -> None:
     """A machine's first run also writes the JVM's class archive."""
     with tempfile.TemporaryDirectory() as folder:
-        measure([XGBJOB, "run", ROOT / "examples/rental.yaml", "--output", folder])
+        xgbjob("run", ROOT / "examples/rental.yaml", "--output", folder)
 
 
 def manifest(name: str, spec: dict[str, Any]) -> dict[str, Any]:
     document = {"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name}, "spec": spec}
     return dict(json.loads(json.dumps(document, default=str)))
+
+
+def train(spec: dict[str, Any], folder: Path) -> tuple[Measurement, dict[str, Any]]:
+    """`xgbjob run`, by default into `folder`/models, and its result."""
+    (path := folder / "job.yaml").write_text(json.dumps(manifest("bench", {"output": {"uri": "models"}} | spec)))
+    taken = xgbjob("run", path, "--json")
+    return taken, json.loads(taken.output)
 
 
 @dataclass(frozen=True)

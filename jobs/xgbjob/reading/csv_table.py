@@ -25,6 +25,7 @@ _TOTALS = r"(?i)^(grand |sub-?)?(totals?|sum):?$"
 _PADDING = " \t\ufeff\x1a"
 _SAMPLE_BYTES = 2**19
 _PROBES = 8
+_WIDE = 300
 _NAMES_WATCHED = 100
 _STREAM_BYTES = 4 * 2**20
 _GOLDEN_RATIO = 0.6180339887498949
@@ -60,8 +61,10 @@ class CsvTable(Table):
 
     def portions(self, positions: Sequence[int], start: int, stop: int) -> Iterator[Portion]:
         if self._has_ranges:
-            for at in range(start, stop, BLOCK_BYTES):
-                yield self._range(positions, at, min(at + BLOCK_BYTES, stop))
+            # Each column of each block costs some calls to Polars, so a wide table takes larger blocks.
+            size = BLOCK_BYTES * min(1 + len(positions) // _WIDE, 4)
+            for at in range(start, stop, size):
+                yield self._range(positions, at, min(at + size, stop))
             return
         for index, (piece, following) in enumerate(pairwise(chain(self._stream(_STREAM_BYTES), [b""]))):
             # All workers scan a stream, and each parses the pieces that a low-discrepancy sequence puts in its range.

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
+import pyarrow as pa
+
 from xgbjob.features.vocabulary import TooManyCategories
 from xgbjob.plan import Plan
 from xgbjob.reading.csv_text import CutInsideQuotes
@@ -97,6 +99,7 @@ def _read(plan: Plan, threads: int, advance: Advance) -> _Read:
         evaluation.add(block.evaluation)
         tally.add(block.tally)
         advance(done := min(done + block.size, total), total)
+    pa.default_memory_pool().release_unused()  # It keeps some 40 MB for each thread that has decoded Parquet.
     return _Read(train.finish(), evaluation.finish(), tally, sorter)
 
 

@@ -15,6 +15,7 @@ from xgbjob.features.vocabulary import GrowingVocabulary
 from xgbjob.plan import Plan, current_scorer
 from xgbjob.reading.sources import Batch, Columns, Source
 from xgbjob.reading.table import Block
+from xgbjob.reading.values import finite
 from xgbjob.tasks import task_named
 from xgbjob.training.rows import Rows
 from xgbjob.training.tally import Tally
@@ -64,7 +65,7 @@ class Sorter:
         unwanted = (
             dict.fromkeys(read.keys() - blueprint.filtered_by, ~conditions[FILTER]) if FILTER in conditions else {}
         )
-        tally, keep = Tally.of(file, block, batch, unwanted), pl.repeat(True, block.height, eager=True)
+        tally, keep = Tally.of(file, block, batch, unwanted), pl.Series(np.ones(block.height, dtype=bool))
         for reason, good in conditions.items():
             if dropped := int((keep & ~good).sum()):
                 tally.dropped[reason] += dropped
@@ -105,9 +106,8 @@ class Sorter:
         blueprint, label = self._blueprint, columns[self._signature.label]
         unusable = {"tooManyFields": block.malformed, "totalsRow": block.totals}
         conditions = {reason: ~rows for reason, rows in unusable.items() if rows is not None}
-        conditions["missingLabel"] = label.is_not_null()
-        if label.dtype.is_float():
-            conditions["missingLabel"] = label.cast(pl.Float32).is_finite().fill_null(False)
+        if (label := finite(label.cast(pl.Float32)) if label.dtype.is_float() else label).has_nulls():
+            conditions["missingLabel"] = label.is_not_null()
         for reason, sql in blueprint.checks.items():
             conditions[reason] = blueprint.formulas.holds(sql, check_field(reason), columns, block.height)
         if blueprint.weight:

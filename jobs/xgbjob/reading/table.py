@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from xgbjob import limits
+from xgbjob.arrays import Array
 from xgbjob.storage.files import InputFile
 from xgbjob_api.faults import invalid_data
 
@@ -26,6 +27,10 @@ class Block:
     """True for the rows whose fields do not line up with the columns."""
     totals: pl.Series | None = None
     """True for a spreadsheet's rows of totals."""
+
+    def only(self, rows: Array) -> "Block":
+        """The values of the rows at these positions."""
+        return Block({at: column.gather(rows) for at, column in self.columns.items()}, len(rows), 0)
 
     @property
     def first_malformed(self) -> str | None:

@@ -11,6 +11,7 @@ from xgbjob.features.blueprint import FILTER, check_field
 from xgbjob.features.formulas import empty_columns
 from xgbjob.features.hashing import FOLD_SALT, draws, is_for_evaluation, row_hashes
 from xgbjob.features.matrix import matrix
+from xgbjob.features.scorer import Scorer
 from xgbjob.features.vocabulary import GrowingVocabulary
 from xgbjob.plan import Plan, current_scorer
 from xgbjob.reading.sources import Batch, Columns, Source
@@ -47,43 +48,41 @@ class Sorter:
 
     def nothing(self) -> Sorted:
         """No rows, in arrays of the right shapes and types."""
-        read, twin = (empty_columns(k) for k in (self._signature.columns, self._current.kinds if self._current else {}))
-        return self._sort("", Batch(read, {}), twin, Block({}, 0, 0), for_evaluation=False)
+        rows, _ = self._sort("", Batch(empty_columns(self._signature.columns), {}), Block({}, 0, 0), False)
+        return _with_baseline(rows, self._current, empty_columns(self._current.kinds)) if self._current else rows
 
     def sort(self, source: Source, block: Block, for_evaluation: bool) -> Sorted:
         batch = source.batch(block, self._signature.columns)
-        twin = source.twin.batch(block, self._current.kinds).columns if source.twin and self._current else {}
-        return self._sort(str(source.table.file), batch, twin, block, for_evaluation)
+        rows, evaluated = self._sort(str(source.table.file), batch, block, for_evaluation)
+        if not (source.twin and self._current):
+            return rows
+        theirs = source.twin.batch(block.only(evaluated), self._current.kinds)
+        return _with_baseline(rows, self._current, theirs.columns)
 
-    def _sort(self, file: str, batch: Batch, twin: Columns, block: Block, for_evaluation: bool) -> Sorted:
+    def _sort(self, file: str, batch: Batch, block: Block, for_evaluation: bool) -> tuple[Sorted, Array]:
+        """Also gives the evaluation rows' positions in the block."""
         blueprint, read = self._blueprint, batch.columns
         columns = blueprint.formulas.extended(read, blueprint.derived, block.height)
         hashed = {name: (read if blueprint.hashed_as_read else columns)[name] for name in blueprint.hashed}
 
-        conditions = self._conditions(columns, block)
-        # An unreadable value is no loss in a row that the user filters out, unless that may be why it was.
-        unwanted = (
-            dict.fromkeys(read.keys() - blueprint.filtered_by, ~conditions[FILTER]) if FILTER in conditions else {}
-        )
+        conditions, unwanted = self._conditions(columns, block), {}
+        if FILTER in conditions:
+            # An unreadable value is no loss in a row that the user filters out, unless that may be why it was.
+            unwanted = dict.fromkeys(read.keys() - blueprint.filtered_by, ~conditions[FILTER])
         tally, keep = Tally.of(file, block, batch, unwanted), pl.Series(np.ones(block.height, dtype=bool))
         for reason, good in conditions.items():
             if dropped := int((keep & ~good).sum()):
                 tally.dropped[reason] += dropped
                 keep &= good
         if tally.dropped:
-            columns, hashed, twin = (_filtered(some, keep) for some in (columns, hashed, twin))
+            columns, hashed = ({name: each.filter(keep) for name, each in some.items()} for some in (columns, hashed))
 
         rows = self._rows(columns)
         to_evaluation, order = self._place(columns, hashed, len(rows), for_evaluation)
         # Training keeps what XGBoost takes. Metrics use the label's full precision.
         train = replace(rows, label=rows.label.astype(np.float32), order=order).where(~to_evaluation)
-        evaluation = rows.where(to_evaluation)
-        if self._current:
-            theirs = _filtered(twin, pl.Series(to_evaluation)), len(evaluation)
-            evaluation = replace(
-                evaluation, baseline=self._current.predict(*theirs), fair=self._current.held_out(*theirs)
-            )
-        return Sorted(train, evaluation, tally, block.size)
+        evaluated = np.flatnonzero(keep.to_numpy())[to_evaluation]
+        return Sorted(train, rows.where(to_evaluation), tally, block.size), evaluated
 
     def _place(
         self, columns: Columns, hashed: Columns, height: int, for_evaluation: bool
@@ -133,5 +132,8 @@ class Sorter:
         )
 
 
-def _filtered(columns: Columns, keep: pl.Series) -> Columns:
-    return {name: column.filter(keep) for name, column in columns.items()}
+def _with_baseline(rows: Sorted, current: Scorer, columns: Columns) -> Sorted:
+    """`columns` are the evaluation rows as the current model reads them."""
+    theirs = columns, len(rows.evaluation)
+    evaluation = replace(rows.evaluation, baseline=current.predict(*theirs), fair=current.held_out(*theirs))
+    return replace(rows, evaluation=evaluation)

@@ -22,7 +22,7 @@ def main() -> None:
     if not (rows := arguments.rows):
         return
     train, evaluation = _files(rows, range(0, 20, 2)), _files(rows // 4, range(1, 20, 2))
-    workloads.warm_up()
+    workloads.warm_up(arguments.device)
     print_header("Training + evaluation rows", "Whole command", *_STAGES, "Memory", "Features as float32")
     for files in (1, 10):
         data = {"train": train[:files], "evaluation": evaluation[:files]}

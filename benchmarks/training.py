@@ -38,7 +38,7 @@ def main() -> None:
             workloads.synthetic("fare", rows, form, arguments.device) for form in ["csv", "parquet"][: 1 + on_gpu]
         ]
 
-    workloads.warm_up()
+    workloads.warm_up(arguments.device)
     print_header("Work", "xgbjob", "Baseline", "Floor", "Baseline / xgbjob", "xgbjob / floor", "RMSE of the three")
     for work in chosen:
         rounds = []

@@ -39,10 +39,10 @@ def sample(recipe: str, rows: int, form: str = "csv", seed: int = 0) -> Path:
     return path
 
 
-def warm_up() -> None:
-    """A machine's first run also writes the JVM's class archive."""
+def warm_up(device: str = "cpu") -> None:
+    """A machine's first run also writes the JVM's class archive, and CuPy's kernels."""
     with tempfile.TemporaryDirectory() as folder:
-        xgbjob("run", ROOT / "examples/rental.yaml", "--output", folder)
+        xgbjob("run", ROOT / "examples/rental.yaml", "--output", folder, "--device", device)
 
 
 def manifest(name: str, spec: dict[str, Any]) -> dict[str, Any]:

@@ -10,9 +10,6 @@ ROOT = Path(__file__).resolve().parents[1]
 PYTHON = "3.11"
 CONTRACT = {"cronsim", "pydantic", "tzdata"}
 OPERATOR_ONLY = {"kopf", "kubernetes", "prometheus-client"}
-# CuPy's wheel brings no CUDA libraries. These two let it copy arrays and compile its element-wise kernels; its `ctk`
-# extra would add gigabytes of linear algebra that XGBoost never calls.
-CUDA_LIBRARIES = ["nvidia-cuda-runtime-cu12", "nvidia-cuda-nvrtc-cu12"]
 
 
 def name_of(requirement: str) -> str:
@@ -32,7 +29,7 @@ def requirements_by_image() -> dict[str, list[str]]:
         "operator": [each for each in everything if name_of(each) in CONTRACT | OPERATOR_ONLY],
         "spark": [each for each in job if name_of(each) == "pyspark"],
         "cpu": [each.replace("xgboost", "xgboost-cpu") if name_of(each) == "xgboost" else each for each in job],
-        "gpu": [*job, *pyproject["project"]["optional-dependencies"]["gpu"], *CUDA_LIBRARIES],
+        "gpu": [*job, *pyproject["project"]["optional-dependencies"]["gpu"]],
     }
 
 

@@ -285,6 +285,7 @@ def test_a_quoted_field_may_start_and_end_with_a_line_break(tmp_path):
         ("7.5", ["1,234", "0,567", "0,891"], None),
         ("7", ["1,234", "2,500.5"], 2500.5),
         ("7.5", ["1,234", "2,500"], 2500),
+        ("7.5", ["1,234", "1,5"], 1234),
     ],
 )
 def test_a_file_that_was_not_sampled_cannot_pass_decimal_commas_for_thousands(sampled, odd, read, tmp_path):
@@ -302,3 +303,16 @@ def test_unreadable_values_do_not_count_in_rows_that_the_filter_drops_for_anothe
     shard, *_ = loaded(job(path, {"filter": "colour <> 'test'"}))
     assert (shard.unreadable_values, shard.counts.dropped_by) == ({"x": 1}, {"filter": 100})
     assert "'void'" in refusal(loaded, job(path, {"filter": "x is not null"}))
+
+
+def test_a_doubtful_comma_does_not_matter_in_a_row_that_is_not_used(tmp_path):
+    for number in range(40):
+        saved(tmp_path / f"in/{number}.csv", f"x;y\n{number};7\n" + "-1;1,234\n5;1,234;surplus\n" * (number == 1))
+    counts = loaded(job(tmp_path / "in", {"filter": "x >= 0"}))[0].counts
+    assert counts.dropped_by == {"filter": 1, "tooManyFields": 1}
+
+
+def test_quotes_inside_a_field_are_no_ditto_marks(tmp_path):
+    notes = ['He said "stop"\n"No", she said', '{"a":"x",\n"b":1,"c":2}']
+    path = saved(tmp_path / "data.csv", table().select("y", note=pl.Series(notes * 200)))
+    assert loaded(job(path))[0].signature.features[0].categories == notes

@@ -190,6 +190,8 @@ def test_a_link_that_leads_nowhere_is_named_unless_it_is_no_input(location, tmp_
     saved(tmp_path / "in/2023/b.csv", table())
     link = saved(tmp_path / "in/2024/a.csv", table()).with_name("b.csv")
     link.with_name(".#a.csv").symlink_to("an editor's lock")
+    if "*" in location:
+        (tmp_path / "in/latest.log").symlink_to("gone.log")
     assert inputs(tmp_path / location).train
     link.symlink_to(tmp_path / "unmounted.csv")
     assert f"{link} is a link to {tmp_path}/unmounted.csv" in refusal(inputs, tmp_path / location)

@@ -17,11 +17,11 @@ from xgbjob.output_file import write_frames
 from xgbjob.reading.formats import open_catalog
 from xgbjob.reading.sources import Catalog, Source
 from xgbjob.reading.table import Block, Table
+from xgbjob.reading.tally import Tally
 from xgbjob.reading.threads import in_threads
 from xgbjob.storage.listing import list_files
 from xgbjob.storage.published import open_published
 from xgbjob.tasks import task_named
-from xgbjob.training.tally import Tally
 from xgbjob_api.data import Csv, Data
 from xgbjob_api.faults import invalid_data, invalid_spec
 
@@ -81,7 +81,7 @@ def _scored(catalog: Catalog, scorer: Scorer, tally: Tally) -> Iterator[pl.DataF
         batch = source.batch(block, scorer.kinds)
         rows = pl.concat([template, _as_read(catalog, table, block)], how="diagonal_relaxed")
         outputs = task.outputs(scorer.predict(batch.columns, block.height), classes)
-        return rows.hstack(outputs), Tally.of(str(table.file), block, batch)
+        return rows.hstack(outputs), Tally.of(source, block, batch)
 
     # Uncut, since rows that have been written cannot be taken back if a cut turns out to lie inside quotes.
     sources = (source.uncut() for source in catalog.sources(scorer.kinds, scorer.signature))

@@ -140,7 +140,8 @@ def check_ditto_marks(piece: bytes, file: InputFile, dialect: Dialect, height: i
     delimiter, at = dialect.delimiter.encode(), 0
     while found := _NEXT_FIELD_OF_LINES.match(piece, at):
         field, (start, at) = found[1], found.span(1)
-        if field[1:].startswith((delimiter, b"\r", b"\n")) and field[:-1].endswith((delimiter, b"\n")):
+        is_whole = b'"' not in (piece[start - 1 : start], piece[at : at + 1])  # Two together are a quote in a field.
+        if is_whole and field[1:].startswith((delimiter, b"\r", b"\n")) and field[:-1].endswith((delimiter, b"\n")):
             stop = piece.find(b"\n", at)
             lines = piece[piece.rfind(b"\n", 0, start) + 1 : stop if stop >= 0 else None].split(b"\n")
             if all(line.count(delimiter) >= width - 1 for line in lines if line.strip()):

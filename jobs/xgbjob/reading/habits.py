@@ -92,8 +92,12 @@ def check_decimal_mark(table: Table, habits: Habits, numbers: Mapping[str, pl.Se
     for name, text in numbers.items():
         marked = text.filter(text.str.contains("." if habits.decimal_comma else ",", literal=True)).head(_MOST_CHECKED)
         evidence += Evidence.of(name, marked, *(parse_numbers(marked, decimal_comma=comma) for comma in (False, True)))
-    verdict = habits.decimal_comma if evidence.verdict is None and habits.decimal_basis == "seen" else evidence.verdict
-    if evidence.both and verdict != habits.decimal_comma:
+    is_confirmed = evidence.verdict == habits.decimal_comma
+    if habits.decimal_basis == "seen":
+        # One stray value does not outweigh the samples.
+        against = evidence.first if habits.decimal_comma else evidence.second
+        is_confirmed = is_confirmed or against < 2
+    if evidence.both and not is_confirmed:
         raise _decimal_doubt(table, evidence.example)
 
 

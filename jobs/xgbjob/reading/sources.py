@@ -1,13 +1,13 @@
 """Files as sources of named, typed columns: one set of names and kinds, whatever each file calls or makes them."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
 
-from xgbjob.reading.habits import Observed, check_decimal_mark
+from xgbjob.reading.habits import Observed
 from xgbjob.reading.inference import ColumnSample, kind_of
 from xgbjob.reading.names import Spellings
 from xgbjob.reading.table import Block, Portion, Table
@@ -25,8 +25,13 @@ _SAMPLED_PER_FAMILY = 16
 @dataclass(frozen=True)
 class Batch:
     columns: Columns
-    unreadable: dict[str, pl.DataFrame]
-    """For each column that has any, the `row` and `text` of the values that became null."""
+    odd: dict[str, pl.DataFrame]
+    """The values that were not plainly spelt, by column, as `values.typed` lists them."""
+
+    def excusing(self, rows: pl.Series, but: Container[str] = ()) -> "Batch":
+        """Without the odd values of rows that will not be used."""
+        odd = {name: o if name in but else o.filter(~rows.gather(o["row"])) for name, o in self.odd.items()}
+        return Batch(self.columns, odd)
 
 
 @dataclass(frozen=True)
@@ -58,13 +63,9 @@ class Source:
 
     def batch(self, block: Block, kinds: Mapping[str, ColumnKind]) -> Batch:
         read = {name: typed(raw, kinds[name], self.habits) for name, raw in self._raw(block).items()}
-        odd = {name: values for name, (_, values) in read.items() if values is not None}
-        check_decimal_mark(
-            self.table, self.habits, {name: odd[name]["text"] for name in odd if kinds[name] == "number"}
-        )
         return Batch(
             {name: values for name, (values, _) in read.items()},
-            {name: values.filter("lost") for name, values in odd.items() if values["lost"].any()},
+            {name: odd for name, (_, odd) in read.items() if odd is not None},
         )
 
 

@@ -143,7 +143,8 @@ def _glob(store: ObjectStore, folder: str, segments: list[str]) -> Iterator["Obj
         return name == pattern or (fnmatchcase(name, pattern) and (_visible(name) or name[0] == pattern[0]))
 
     level = obstore.list_with_delimiter(store, folder)
-    _check_links(store, folder, chosen, depth=1)
+    # Where the pattern wants a folder, a link that is named like a file is taken for one.
+    _check_links(store, folder, lambda path: chosen(path) and not (rest and re.search(r"\.[a-z]+$", path)), depth=1)
     if not rest:
         yield from (meta for meta in level["objects"] if meta["size"] and chosen(meta["path"]))
     for child in filter(chosen, level["common_prefixes"]):

@@ -71,8 +71,10 @@ class Gpu(Processor):
     def warm_up(self) -> None:
         # XGBoost's collective belongs to one thread, so this training involves no other worker.
         with _using_cuda():
-            rows = xgboost.QuantileDMatrix(self.put(np.eye(2, dtype=np.float32)), np.arange(2))
-            self.confirm(xgboost.train({"device": self.address}, rows, 1))
+            rows = self.put(np.eye(2, dtype=np.float32))
+            booster = xgboost.train({"device": self.address}, xgboost.QuantileDMatrix(rows, np.arange(2)), 1)
+            self.confirm(booster)
+            self.fetch(booster.inplace_predict(rows))  # CuPy compiles a kernel for this.
 
     @property
     def name(self) -> str:

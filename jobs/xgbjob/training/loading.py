@@ -1,5 +1,6 @@
 """Reads a worker's share of the data, once."""
 
+import gc
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,13 +10,13 @@ from xgbjob.features.vocabulary import TooManyCategories
 from xgbjob.plan import Plan
 from xgbjob.reading.csv_text import CutInsideQuotes
 from xgbjob.reading.splits import share
+from xgbjob.reading.tally import Tally
 from xgbjob.reading.threads import in_threads
 from xgbjob.tasks import task_named
 from xgbjob.training import balancing, categories, peers, queries
 from xgbjob.training.rows import Chunks, Rows
 from xgbjob.training.sorting import Sorter
 from xgbjob.training.stages import Advance
-from xgbjob.training.tally import Tally
 from xgbjob_api import result
 from xgbjob_api.faults import Fault, invalid_data
 
@@ -66,15 +67,18 @@ def _read_together(plan: Plan, threads: int, advance: Advance) -> _Read:
     outcome: _Read | Exception
     try:
         outcome = _read(plan, threads, advance)
-    except (Fault, TooManyCategories, CutInsideQuotes) as error:
+    except CutInsideQuotes:
+        outcome = CutInsideQuotes()  # The caught one's traceback would keep all that was read alive.
+    except (Fault, TooManyCategories) as error:
         outcome = error
     errors = [error for error in peers.gather(outcome if isinstance(outcome, Exception) else None) if error]
     if not errors:
         assert isinstance(outcome, _Read)
         return outcome
-    del outcome
     if not any(isinstance(error, CutInsideQuotes) for error in errors):
         raise errors[0]
+    del outcome, errors
+    gc.collect()  # A thread's error and its future hold each other, and the rows.
     uncut = replace(plan, train=[s.uncut() for s in plan.train], evaluation=[s.uncut() for s in plan.evaluation])
     return _read_together(uncut, threads, advance)
 

@@ -16,10 +16,10 @@ from xgbjob.features.vocabulary import GrowingVocabulary
 from xgbjob.plan import Plan, current_scorer
 from xgbjob.reading.sources import Batch, Columns, Source
 from xgbjob.reading.table import Block
+from xgbjob.reading.tally import Tally
 from xgbjob.reading.values import finite
 from xgbjob.tasks import task_named
 from xgbjob.training.rows import Rows
-from xgbjob.training.tally import Tally
 
 
 @dataclass(frozen=True)
@@ -48,41 +48,52 @@ class Sorter:
 
     def nothing(self) -> Sorted:
         """No rows, in arrays of the right shapes and types."""
-        rows, _ = self._sort("", Batch(empty_columns(self._signature.columns), {}), Block({}, 0, 0), False)
-        return _with_baseline(rows, self._current, empty_columns(self._current.kinds)) if self._current else rows
+        read = empty_columns(self._signature.columns)
+        train, evaluation, _ = self._sides(read, self._extended(read, 0), pl.Series(dtype=pl.Boolean), False)
+        if self._current:
+            evaluation = _with_baseline(evaluation, self._current, empty_columns(self._current.kinds))
+        return Sorted(train, evaluation, Tally(), 0)
 
     def sort(self, source: Source, block: Block, for_evaluation: bool) -> Sorted:
         batch = source.batch(block, self._signature.columns)
-        rows, evaluated = self._sort(str(source.table.file), batch, block, for_evaluation)
-        if not (source.twin and self._current):
-            return rows
-        theirs = source.twin.batch(block.only(evaluated), self._current.kinds)
-        return _with_baseline(rows, self._current, theirs.columns)
+        columns = self._extended(batch.columns, block.height)
+        keep, tally = self._screen(source, block, batch, columns)
+        train, evaluation, evaluated = self._sides(batch.columns, columns, keep, for_evaluation)
+        if source.twin and self._current:
+            theirs = source.twin.batch(block.only(evaluated), self._current.kinds)
+            evaluation = _with_baseline(evaluation, self._current, theirs.columns)
+        return Sorted(train, evaluation, tally, block.size)
 
-    def _sort(self, file: str, batch: Batch, block: Block, for_evaluation: bool) -> tuple[Sorted, Array]:
-        """Also gives the evaluation rows' positions in the block."""
-        blueprint, read = self._blueprint, batch.columns
-        columns = blueprint.formulas.extended(read, blueprint.derived, block.height)
-        hashed = {name: (read if blueprint.hashed_as_read else columns)[name] for name in blueprint.hashed}
+    def _extended(self, read: Columns, height: int) -> Columns:
+        return self._blueprint.formulas.extended(read, self._blueprint.derived, height)
 
-        conditions, unwanted = self._conditions(columns, block), {}
+    def _screen(self, source: Source, block: Block, batch: Batch, columns: Columns) -> tuple[pl.Series, Tally]:
+        """Which rows are kept, and the account of the others."""
+        conditions = self._conditions(columns, block)
+        for unusable in (block.malformed, block.totals):
+            batch = batch if unusable is None else batch.excusing(unusable)
         if FILTER in conditions:
-            # An unreadable value is no loss in a row that the user filters out, unless that may be why it was.
-            unwanted = dict.fromkeys(read.keys() - blueprint.filtered_by, ~conditions[FILTER])
-        tally, keep = Tally.of(file, block, batch, unwanted), pl.Series(np.ones(block.height, dtype=bool))
+            # A misread value of one of the filter's own columns may be why the row fails it.
+            batch = batch.excusing(~conditions[FILTER], but=self._blueprint.filtered_by)
+        keep, tally = pl.Series(np.ones(block.height, dtype=bool)), Tally.of(source, block, batch)
         for reason, good in conditions.items():
             if dropped := int((keep & ~good).sum()):
                 tally.dropped[reason] += dropped
                 keep &= good
-        if tally.dropped:
-            columns, hashed = ({name: each.filter(keep) for name, each in some.items()} for some in (columns, hashed))
+        return keep, tally
 
+    def _sides(
+        self, read: Columns, columns: Columns, keep: pl.Series, for_evaluation: bool
+    ) -> tuple[Rows, Rows, Array]:
+        """The training rows, the evaluation rows, and the latter's positions in the block."""
+        hashed = {name: (read if self._blueprint.hashed_as_read else columns)[name] for name in self._blueprint.hashed}
+        if not keep.all():
+            columns, hashed = ({name: each.filter(keep) for name, each in some.items()} for some in (columns, hashed))
         rows = self._rows(columns)
         to_evaluation, order = self._place(columns, hashed, len(rows), for_evaluation)
         # Training keeps what XGBoost takes. Metrics use the label's full precision.
         train = replace(rows, label=rows.label.astype(np.float32), order=order).where(~to_evaluation)
-        evaluated = np.flatnonzero(keep.to_numpy())[to_evaluation]
-        return Sorted(train, rows.where(to_evaluation), tally, block.size), evaluated
+        return train, rows.where(to_evaluation), np.flatnonzero(keep.to_numpy())[to_evaluation]
 
     def _place(
         self, columns: Columns, hashed: Columns, height: int, for_evaluation: bool
@@ -132,8 +143,6 @@ class Sorter:
         )
 
 
-def _with_baseline(rows: Sorted, current: Scorer, columns: Columns) -> Sorted:
-    """`columns` are the evaluation rows as the current model reads them."""
-    theirs = columns, len(rows.evaluation)
-    evaluation = replace(rows.evaluation, baseline=current.predict(*theirs), fair=current.held_out(*theirs))
-    return replace(rows, evaluation=evaluation)
+def _with_baseline(rows: Rows, current: Scorer, columns: Columns) -> Rows:
+    """`columns` are these rows as the current model reads them."""
+    return replace(rows, baseline=current.predict(columns, len(rows)), fair=current.held_out(columns, len(rows)))

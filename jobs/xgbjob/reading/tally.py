@@ -1,13 +1,11 @@
 """Accounts for every row and value that was read."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import polars as pl
-
 from xgbjob import limits
-from xgbjob.reading.sources import Batch
+from xgbjob.reading.habits import check_decimal_mark
+from xgbjob.reading.sources import Batch, Source
 from xgbjob.reading.table import Block
 from xgbjob_api.faults import invalid_data, listing
 
@@ -26,18 +24,19 @@ class Tally:
     _examples: dict[_Place, list[str]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, file: str, block: Block, batch: Batch, unwanted: Mapping[str, pl.Series] | None = None) -> "Tally":
-        """`unwanted` marks, for some columns, the rows in which their values do not matter."""
-        tally, unwanted = cls(), unwanted or {}
+    def of(cls, source: Source, block: Block, batch: Batch) -> "Tally":
+        """Fails at once if some numbers may have been misread."""
+        numbers = {name: odd["text"] for name, odd in batch.odd.items() if batch.columns[name].dtype.is_float()}
+        check_decimal_mark(source.table, source.habits, numbers)
+        tally, file = cls(), str(source.table.file)
         tally._seen[file, _WHOLE_ROW] = block.height
         if block.malformed is not None and (example := block.first_malformed):
             tally._lost[file, _WHOLE_ROW] = int(block.malformed.sum())
             tally._examples[file, _WHOLE_ROW] = [example]
         for name, column in batch.columns.items():
-            tally._seen[file, name] = (column.filter(~unwanted[name]) if name in unwanted else column).count()
-        for name, lost in batch.unreadable.items():
-            texts = (lost.filter(~unwanted[name].gather(lost["row"])) if name in unwanted else lost)["text"]
-            if texts.is_empty():
+            tally._seen[file, name] = column.count()
+        for name, odd in batch.odd.items():
+            if (texts := odd["text"].filter(odd["lost"])).is_empty():
                 continue
             tally._seen[file, name] += texts.len()
             tally._lost[file, name] = texts.len()

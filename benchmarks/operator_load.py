@@ -23,8 +23,8 @@ from benchmarks.measuring import print_header, print_row
 from tests.cluster.workbench import HELD, Operator, Workbench, manifest
 from tests.harness import Cluster, lifecycle, wait_until
 from tests.harness.layout import CPU_IMAGE, OPERATOR_NAMESPACE, ROOT
+from xgbjob_api.base import Document
 from xgbjob_operator import cluster as calls
-from xgbjob_operator.facts import Document
 
 _CONNECTIONS = 16
 _IDLE_SECONDS = 35

@@ -7,6 +7,9 @@ from pydantic.alias_generators import to_camel
 
 from xgbjob_api.faults import invalid_spec, suggest
 
+Document = dict[str, Any]
+"""A Kubernetes object, or a part of one, as JSON data."""
+
 Name = Annotated[str, Field(min_length=1)]
 
 # Marks a value whose shape a structural schema cannot state. The API server keeps it, and the operator checks it.

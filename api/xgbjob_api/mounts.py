@@ -3,8 +3,8 @@
 from copy import deepcopy
 from typing import NamedTuple
 
+from xgbjob_api.base import Document
 from xgbjob_api.locations import CLAIMS_ROOT
-from xgbjob_api.pod_layers import Document
 
 _CLAIM = "persistentVolumeClaim"
 

@@ -3,11 +3,8 @@
 By itself it meets the `restricted` Pod Security level.
 """
 
-from typing import Any
-
+from xgbjob_api.base import Document
 from xgbjob_api.operation import Operation
-
-Document = dict[str, Any]
 
 
 def base_pod_spec() -> Document:

@@ -1,7 +1,8 @@
 """Builds what lets a driver make its executors, and what keeps other pods away from them."""
 
+from xgbjob_api.base import Document
 from xgbjob_operator import names
-from xgbjob_operator.facts import Document, Job
+from xgbjob_operator.facts import Job
 from xgbjob_operator.pods import owned_by
 
 _RBAC = "rbac.authorization.k8s.io"

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from xgbjob_operator.facts import Document, Job, Pod
+from xgbjob_api.base import Document
+from xgbjob_operator.facts import Job, Pod
 from xgbjob_operator.names import JOB_UID_LABEL
 from xgbjob_operator.parsing import parse_job, parse_pod
 

@@ -8,8 +8,8 @@ from urllib.parse import urlencode
 import aiohttp
 from kubernetes.aio import client, config
 
+from xgbjob_api.base import Document
 from xgbjob_api.spec import API_VERSION, KIND, PLURAL
-from xgbjob_operator.facts import Document
 from xgbjob_operator.names import MANAGER
 
 _PLURALS = {KIND: PLURAL, "NetworkPolicy": "networkpolicies"}

@@ -5,11 +5,12 @@ import contextlib
 import logging
 from datetime import datetime
 
+from xgbjob_api.base import Document
 from xgbjob_api.spec import API_VERSION, KIND
 from xgbjob_api.status import JobStatus
 from xgbjob_operator.cluster import CALL_ERRORS, Cluster
 from xgbjob_operator.diagnosis import Why
-from xgbjob_operator.facts import Document, Job
+from xgbjob_operator.facts import Job
 from xgbjob_operator.names import MANAGER, shortened
 
 logger = logging.getLogger(__name__)

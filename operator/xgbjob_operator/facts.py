@@ -2,15 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from xgbjob_api.protocol import Report
 from xgbjob_api.result import Progress
 from xgbjob_api.runs import RunIdentity
 from xgbjob_api.spec import JobSpec
 from xgbjob_api.status import Cause, JobStatus, Run
-
-Document = dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,8 +10,8 @@ import logging
 import time
 from datetime import UTC, datetime
 
+from xgbjob_api.base import Document
 from xgbjob_operator.cluster import CALL_ERRORS, ApiError, Cluster, path, path_of
-from xgbjob_operator.facts import Document
 from xgbjob_operator.names import MANAGER
 
 logger = logging.getLogger(__name__)

@@ -3,10 +3,10 @@
 from pathlib import PurePosixPath
 from posixpath import normpath
 
+from xgbjob_api.base import Document
 from xgbjob_api.faults import invalid_spec
 from xgbjob_api.locations import CLAIMS_ROOT, claim_of, is_relative, parts
 from xgbjob_api.spec import JobSpec
-from xgbjob_operator.facts import Document
 
 # Volumes that go with their pod, or cannot be written.
 _FLEETING = {"emptyDir", "ephemeral", "configMap", "secret", "projected", "downwardAPI", "image"}

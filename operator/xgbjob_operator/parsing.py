@@ -5,11 +5,12 @@ from datetime import datetime
 
 from pydantic import ValidationError
 
+from xgbjob_api.base import Document
 from xgbjob_api.faults import Fault
 from xgbjob_api.protocol import PROGRESS_ANNOTATION, Report, decode_progress
 from xgbjob_api.spec import JobSpec
 from xgbjob_api.status import Cause, JobStatus
-from xgbjob_operator.facts import Document, Exit, Job, Pod
+from xgbjob_operator.facts import Exit, Job, Pod
 from xgbjob_operator.location_checks import check_locations
 from xgbjob_operator.names import GPU_RESOURCE, ROLE_LABEL
 

@@ -4,13 +4,14 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from xgbjob_api import protocol
+from xgbjob_api.base import Document
 from xgbjob_api.locations import claim_of
 from xgbjob_api.mounts import Mount, claim_mount, with_mounts
 from xgbjob_api.pod_layers import base_container, base_pod_spec, merged
 from xgbjob_api.spec import API_VERSION, GROUP, KIND, JobSpec
 from xgbjob_api.status import Run
 from xgbjob_operator import names
-from xgbjob_operator.facts import Document, Job
+from xgbjob_operator.facts import Job
 
 _ASSIGNMENT_ANNOTATION = f"{GROUP}/assignment"
 _IMAGE_GROUP = 10001

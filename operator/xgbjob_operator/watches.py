@@ -13,10 +13,10 @@ from typing import Any, Protocol
 
 import kopf
 
+from xgbjob_api.base import Document
 from xgbjob_api.spec import GROUP, PLURAL, VERSION
 from xgbjob_operator.cache import Cache
 from xgbjob_operator.cluster import CALL_ERRORS, PAGE_SIZE, Cluster, job_path, load_configuration, pod_path
-from xgbjob_operator.facts import Document
 from xgbjob_operator.names import JOB_UID_LABEL
 
 logger = logging.getLogger(__name__)

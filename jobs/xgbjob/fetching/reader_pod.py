@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from xgbjob.fetching.kubectl import kubectl
+from xgbjob_api.base import Document
 from xgbjob_api.faults import Fault, Reason
 from xgbjob_api.locations import claim_of
 from xgbjob_api.mounts import claim_in, claim_mount, with_mounts
-from xgbjob_api.pod_layers import Document, base_container, base_pod_spec, merged
+from xgbjob_api.pod_layers import base_container, base_pod_spec, merged
 from xgbjob_api.spec import JobSpec
 from xgbjob_api.status import Success
 

@@ -10,6 +10,7 @@ spec:
     window: {train: 1, evaluation: 1}
   envFrom:
     - secretRef: {name: taxi-bucket}
+  # The worst RMSE to accept, in dollars. Set it from a first run: raw trips can score well above this.
   accept: {threshold: 5.0}
   output:
     uri: s3://taxi/staging/yellow-fares

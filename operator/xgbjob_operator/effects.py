@@ -20,7 +20,7 @@ _REFUSALS = (400, 403, 404, 409, 413, 422)
 class Effects:
     def __init__(self, cluster: Cluster, defaults: PodDefaults) -> None:
         self._cluster = cluster
-        self._defaults = defaults
+        self.defaults = defaults
         self._set_ups: dict[str, tuple[float, asyncio.Task[None]]] = {}
 
     async def carry_out(self, job: Job, action: Action, now: datetime) -> Admission | None:
@@ -44,9 +44,9 @@ class Effects:
         try:
             if isinstance(action, CreateDriver):
                 await self._prepare(job, spec)
-                await self._cluster.create(driver_pod(job, spec, run, self._defaults))
+                await self._cluster.create(driver_pod(job, spec, run, self.defaults))
             else:
-                pod = executor_pod(job, spec, run, self._defaults)
+                pod = executor_pod(job, spec, run, self.defaults)
                 pod["metadata"]["name"] = f"{run.id}-executor"
                 await self._cluster.create(pod, dry_run=True)
         except ApiError as error:

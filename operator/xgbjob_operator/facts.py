@@ -51,6 +51,8 @@ class Pod:
     created_at: datetime
     image: str | None = None
     pull_secrets: tuple[str, ...] = ()
+    images_hash: str | None = None
+    """Of the chart's images and pull settings, when a driver was made."""
     gpus: int = 0
     scheduled: bool = False
     started: bool = False
@@ -119,6 +121,8 @@ class Facts:
     admission: Admission | None = None
     rival: str | None = None
     """A job with an older run that holds some of its executors and waits for the rest."""
+    images_hash: str | None = None
+    """Of the chart's images and pull settings now."""
 
     @property
     def drivers(self) -> list[Pod]:

@@ -7,6 +7,7 @@ JOB_UID_LABEL = f"{GROUP}/job-uid"
 JOB_LABEL = f"{GROUP}/job"
 RUN_LABEL = f"{GROUP}/run"
 ROLE_LABEL = f"{GROUP}/role"
+IMAGES_ANNOTATION = f"{GROUP}/chart-images"
 
 GPU_RESOURCE = f"{GPU_VENDOR}/gpu"
 

@@ -12,7 +12,7 @@ from xgbjob_api.spec import JobSpec
 from xgbjob_api.status import Cause, JobStatus
 from xgbjob_operator.facts import Exit, Job, Pod
 from xgbjob_operator.location_checks import check_locations
-from xgbjob_operator.names import GPU_RESOURCE, ROLE_LABEL
+from xgbjob_operator.names import GPU_RESOURCE, IMAGES_ANNOTATION, ROLE_LABEL
 
 logger = logging.getLogger(__name__)
 
@@ -78,6 +78,7 @@ def parse_pod(body: Document, *, gone: bool = False) -> Pod:
         created_at=created_at,
         image=container.get("image"),
         pull_secrets=tuple(secret["name"] for secret in spec.get("imagePullSecrets", []) if "name" in secret),
+        images_hash=metadata.get("annotations", {}).get(IMAGES_ANNOTATION),
         gpus=int(GPU_RESOURCE in container.get("resources", {}).get("limits", {})),
         scheduled="nodeName" in spec,
         started="running" in main or "terminated" in main,

@@ -1,6 +1,7 @@
 """Builds an attempt's driver pod, and the executor pod that Spark takes as its template."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from xgbjob_api import protocol
@@ -8,6 +9,7 @@ from xgbjob_api.base import Document
 from xgbjob_api.locations import claim_of
 from xgbjob_api.mounts import Mount, claim_mount, with_mounts
 from xgbjob_api.pod_layers import base_container, base_pod_spec, merged
+from xgbjob_api.runs import digest
 from xgbjob_api.spec import API_VERSION, GROUP, KIND, JobSpec
 from xgbjob_api.status import Run
 from xgbjob_operator import names
@@ -27,6 +29,11 @@ class PodDefaults:
     pull_secrets: tuple[str, ...] = ()
     gpu_pod: Document = field(default_factory=dict)
     """Fields of a pod's spec, for executors that hold a GPU."""
+
+    @cached_property
+    def images_hash(self) -> str:
+        """Noted on each driver. A pod's own fields would not tell, since admission may rewrite them."""
+        return digest([self.cpu_image, self.gpu_image, self.pull_policy, self.pull_secrets])[:16]
 
 
 def owned_by(job: Job) -> list[Document]:
@@ -59,7 +66,10 @@ def driver_pod(job: Job, spec: JobSpec, run: Run, defaults: PodDefaults) -> Docu
     metadata = {
         "name": run.driver_pod,
         "ownerReferences": owned_by(job),
-        "annotations": {_ASSIGNMENT_ANNOTATION: assignment.model_dump_json()},
+        "annotations": {
+            _ASSIGNMENT_ANNOTATION: assignment.model_dump_json(),
+            names.IMAGES_ANNOTATION: defaults.images_hash,
+        },
     }
     return merged(_pod("driver", job, spec, run, defaults, container, mounts), {"metadata": metadata})
 

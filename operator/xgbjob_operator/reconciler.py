@@ -73,6 +73,7 @@ class Reconciler:
             now=datetime.now(UTC).replace(microsecond=0),
             admission=self._admissions.get(job.uid),
             rival=older_rival(job, list(self._half_placed.values())),
+            images_hash=self._effects.defaults.images_hash,
         )
         decision = decide(facts)
         if decision.needs_live_facts:

@@ -38,6 +38,10 @@ def watch(facts: Facts, spec: JobSpec, run: Run) -> Run:
     if refusal and refusal.reason == Reason.INVALID_SPEC:
         return fail_attempt(run, refusal, spec.backoff_limit, now)
     obstacle = (refusal if pod_requests.missing(facts, spec, run) else None) or diagnosis.obstacle(facts, run)
+    driver = facts.driver(run)
+    is_outdated = driver and driver.images_hash not in (None, facts.images_hash)
+    if is_outdated and obstacle and obstacle.reason == Why.IMAGE_PULL_FAILED:
+        return set_aside(run, "Pending", cause(Why.STARTING, "Starting again with the chart's new images."), now)
     awaited = "the driver to start"
     if run.progress:
         awaited = (

@@ -58,7 +58,7 @@ def test_the_overlays_give_valid_jobs_with_locations_of_their_own() -> None:
         JobSpec.parse(kustomized(EXAMPLE / "jobs" / name)["spec"]) for name in ("staging", "production")
     )
     assert (staging.training_device, production.training_device) == ("cpu", "cuda")
-    assert (production.accept.threshold, production.retrain.schedule) == (5, "0 3 * * *")
+    assert (production.accept.threshold, production.retrain.schedule) == (12, "0 3 * * *")
     assert staging.output.uri != production.output.uri
 
 

@@ -56,7 +56,7 @@ def test_a_pin_outranks_the_runs_before_it(place, result_of):
     for result in (place.pinned(first.run_id, pin), second):
         place.promote(result)
     assert place.result_at(LATEST).run_id == first.run_id
-    assert f"did you mean {first.run_id!r}" in refusal(place.pinned, first.run_id[:-1], pin)
+    assert first.run_id in refusal(place.pinned, first.run_id[:-1], pin)
 
 
 def test_a_foreign_or_newer_latest_json_is_never_overwritten(place, result_of):

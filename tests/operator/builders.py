@@ -58,6 +58,7 @@ class Story:
     now: datetime = START
     admission: Admission | None = None
     rival: str | None = None
+    images_hash: str | None = None
 
     @property
     def status(self) -> JobStatus:
@@ -78,7 +79,7 @@ class Story:
 
     @property
     def facts(self) -> Facts:
-        return Facts(self.job, tuple(self.pods.values()), self.now, self.admission, self.rival)
+        return Facts(self.job, tuple(self.pods.values()), self.now, self.admission, self.rival, self.images_hash)
 
     def step(self, seconds: float = 0) -> Decision:
         self.now += timedelta(seconds=seconds)

@@ -353,3 +353,19 @@ def test_the_younger_of_two_half_placed_runs_yields_until_the_older_is_whole() -
     younger.rival = None
     assert kinds(younger.step()) == [CreateDriver]
     assert younger.run.failures == younger.run.disruptions == 0
+
+
+def test_new_images_in_the_chart_restart_only_an_attempt_that_cannot_pull_its_own() -> None:
+    story = Story(images_hash="new").start(STARTUP)
+    story.driver(images_hash="old")
+    story.executor(unschedulable="no room")
+    story.step()
+    assert story.run.attempt_is_open
+    story.executor(unschedulable=None, waiting=Cause(reason="ImagePullBackOff", message="not found"))
+    story.step()
+    story.pods.clear()
+    story.step()
+    assert (story.run.attempt, story.run.failures) == (2, 0)
+    story.driver(images_hash="new", waiting=Cause(reason="ImagePullBackOff", message="not found"))
+    story.step()
+    assert (story.standing, story.run.attempt_is_open) == (("Pending", "ImagePullFailed"), True)

@@ -11,6 +11,7 @@ from xgbjob.pod.spark_settings import spark_settings
 from xgbjob_api.protocol import Assignment
 from xgbjob_api.spec import JobSpec
 from xgbjob_api.status import Cause
+from xgbjob_operator.parsing import parse_pod
 from xgbjob_operator.pods import PodDefaults, driver_pod
 
 IMAGES = PodDefaults("cpu-image", "gpu-image")
@@ -195,3 +196,12 @@ def test_spark_conf_can_replace_no_setting_that_placement_or_security_rests_on()
     spec = JobSpec.parse(assignment.spec)
     conf = spark_settings(assignment, spec, api_server="https://a", pod_name="p", template_file=Path())
     assert [key for key in conf if isinstance(job(sparkConf={key: "1"}).spec, JobSpec)] == []
+
+
+def test_a_driver_shows_which_of_the_charts_images_it_was_made_with() -> None:
+    def seen(defaults: PodDefaults) -> str | None:
+        pod, _ = built(defaults=defaults)
+        pod["metadata"] |= {"uid": "driver", "creationTimestamp": "2030-01-01T00:00:00Z"}
+        return parse_pod(pod).images_hash
+
+    assert seen(IMAGES) == IMAGES.images_hash != seen(PodDefaults("cpu-image", "another-gpu-image"))

@@ -18,7 +18,7 @@ from pydantic import ValidationError
 from xgbjob.storage.buckets import connect, local_path
 from xgbjob.storage.errors import reaching
 from xgbjob_api.base import explain
-from xgbjob_api.faults import invalid_data, invalid_spec, suggest
+from xgbjob_api.faults import invalid_data, invalid_spec, listing
 from xgbjob_api.locations import parts
 from xgbjob_api.result import FORMAT_VERSION, Result
 from xgbjob_api.runs import RunIdentity
@@ -85,7 +85,11 @@ class RunStore:
         with reaching(self.uri):
             folders = obstore.list_with_delimiter(self._store, self._key("runs"))["common_prefixes"]
         others = {folder.rpartition("/")[2] for folder in folders} - {run_id}
-        raise invalid_spec(f"output.pin: {self.uri} has no finished run {run_id!r}; {suggest(run_id, sorted(others))}")
+        # The ids of runs are all alike, so the nearest one could be any model at all.
+        raise invalid_spec(
+            f"output.pin: {self.uri} has no model of the run {run_id!r}; a run that ended as Unchanged, or failed,"
+            f" stores none. Runs there: {listing(sorted(others)) or 'none'}"
+        )
 
     def latest(self, run: RunIdentity) -> Result | None:
         """The newest accepted result, which must belong to the same job as `run`."""

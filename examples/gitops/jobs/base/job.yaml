@@ -10,7 +10,7 @@ spec:
     window: {train: 1, evaluation: 1}
   envFrom:
     - secretRef: {name: taxi-bucket}
-  # The worst RMSE to accept, in dollars. Set it from a first run: raw trips can score well above this.
-  accept: {threshold: 5.0}
+  # The worst RMSE to accept, in dollars. Set your own from a first run.
+  accept: {threshold: 12.0}
   output:
     uri: s3://taxi/staging/yellow-fares

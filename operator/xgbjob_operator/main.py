@@ -8,10 +8,10 @@ import logging
 import os
 import socket
 import sys
-from importlib.metadata import version
 
 from kubernetes.aio import client, config
 
+from xgbjob_api import __version__
 from xgbjob_operator.cache import Cache
 from xgbjob_operator.cluster import Cluster, load_configuration
 from xgbjob_operator.effects import Effects
@@ -33,7 +33,7 @@ def _options() -> argparse.Namespace:
         description="Runs XGBoostTrainingJobs: in a pod, or against the cluster that KUBECONFIG names.",
         formatter_class=argparse.ArgumentDefaultsHelpFormatter,
     )
-    add, tag = parser.add_argument, version("xgbjob")
+    add, tag = parser.add_argument, __version__
     add("--metrics-port", type=int, default=8080, metavar="N", help="the port of /metrics, /healthz and /readyz")
     add("--cpu-image", default=f"localhost/xgbjob-cpu:{tag}", help="for jobs that name no image")
     add("--gpu-image", default=f"localhost/xgbjob-gpu:{tag}", help="for cuda jobs that name no image")

@@ -33,6 +33,12 @@ class Block:
         return Block({at: column.gather(rows) for at, column in self.columns.items()}, len(rows), 0)
 
     @property
+    def unusable(self) -> dict[str, pl.Series]:
+        """The rows that hold no record, under the reason for dropping them."""
+        marked = {"tooManyFields": self.malformed, "totalsRow": self.totals}
+        return {reason: rows for reason, rows in marked.items() if rows is not None}
+
+    @property
     def first_malformed(self) -> str | None:
         if self.malformed is None or not self.malformed.any():
             return None

@@ -1,6 +1,6 @@
 """Stands in for `pyspark.daemon`, so that the libraries are loaded once, before it forks the workers.
 
-Spark starts its daemon only when the first task arrives, and the imports take two seconds. So a standby is started
+Spark starts its daemon only when the first task arrives, and the imports take a while. So a standby is started
 beside the JVM. The process that Spark starts later hands the standby its streams and settings, and waits for it to end.
 """
 

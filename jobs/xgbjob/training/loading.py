@@ -67,9 +67,7 @@ def _read_together(plan: Plan, threads: int, advance: Advance) -> _Read:
     outcome: _Read | Exception
     try:
         outcome = _read(plan, threads, advance)
-    except CutInsideQuotes:
-        outcome = CutInsideQuotes()  # The caught one's traceback would keep all that was read alive.
-    except (Fault, TooManyCategories) as error:
+    except (Fault, TooManyCategories, CutInsideQuotes) as error:
         outcome = error
     errors = [error for error in peers.gather(outcome if isinstance(outcome, Exception) else None) if error]
     if not errors:
@@ -78,7 +76,7 @@ def _read_together(plan: Plan, threads: int, advance: Advance) -> _Read:
     if not any(isinstance(error, CutInsideQuotes) for error in errors):
         raise errors[0]
     del outcome, errors
-    gc.collect()  # A thread's error and its future hold each other, and the rows.
+    gc.collect()  # An error's traceback holds all that was read, in a cycle.
     uncut = replace(plan, train=[s.uncut() for s in plan.train], evaluation=[s.uncut() for s in plan.evaluation])
     return _read_together(uncut, threads, advance)
 

@@ -70,8 +70,8 @@ class Sorter:
     def _screen(self, source: Source, block: Block, batch: Batch, columns: Columns) -> tuple[pl.Series, Tally]:
         """Which rows are kept, and the account of the others."""
         conditions = self._conditions(columns, block)
-        for unusable in (block.malformed, block.totals):
-            batch = batch if unusable is None else batch.excusing(unusable)
+        for rows in block.unusable.values():
+            batch = batch.excusing(rows)
         if FILTER in conditions:
             # A misread value of one of the filter's own columns may be why the row fails it.
             batch = batch.excusing(~conditions[FILTER], but=self._blueprint.filtered_by)
@@ -114,8 +114,7 @@ class Sorter:
     def _conditions(self, columns: Columns, block: Block) -> Columns:
         """A dropped row is counted under the first of these that it fails."""
         blueprint, label = self._blueprint, columns[self._signature.label]
-        unusable = {"tooManyFields": block.malformed, "totalsRow": block.totals}
-        conditions = {reason: ~rows for reason, rows in unusable.items() if rows is not None}
+        conditions = {reason: ~rows for reason, rows in block.unusable.items()}
         if (label := finite(label.cast(pl.Float32)) if label.dtype.is_float() else label).has_nulls():
             conditions["missingLabel"] = label.is_not_null()
         for reason, sql in blueprint.checks.items():

@@ -5,25 +5,21 @@ The recipe samples rows, and the two programs deal rows to workers differently. 
 
 import argparse
 import json
-import sys
 import tempfile
 from pathlib import Path
 from statistics import mean, stdev
 
 from benchmarks import workloads
-from benchmarks.measuring import measure, print_header, print_row
+from benchmarks.measuring import print_header, print_row
 from benchmarks.workloads import Workload
 
 
 def _once(work: Workload, seed: int, folder: Path) -> tuple[float, float]:
-    data = {"train": work.train, "evaluation": work.evaluation}
-    spec = {"recipe": work.recipe, "data": data, "seed": seed, "executors": {"instances": 2}}
-    _, result = workloads.train(spec, folder)
+    _, result = workloads.train(work.spec | {"seed": seed, "executors": {"instances": 2}}, folder)
     described = work.description(workers=2)
     described["params"] = described["params"] | {"random_state": seed}
     settings = map(json.dumps, (described, {"spark.master": "local[2]"}))
-    stock = measure([sys.executable, "-m", "benchmarks.stock", *settings, folder / "stock"])
-    return result["metrics"]["rmse"], float(stock.output.split()[-1])
+    return result["metrics"]["rmse"], workloads.rival("stock", *settings, folder / "stock")[1]
 
 
 def main() -> None:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 import tempfile
 from pathlib import Path
 from statistics import median
@@ -10,7 +9,7 @@ from statistics import median
 import psutil
 
 from benchmarks import workloads
-from benchmarks.measuring import measure, print_header, print_row
+from benchmarks.measuring import print_header, print_row
 from benchmarks.workloads import Workload
 
 
@@ -20,13 +19,11 @@ def _once(work: Workload, folder: Path) -> list[tuple[float, float]]:
     # On a CPU, one worker with all the cores. On a GPU, the cores read in parallel.
     conf = {"spark.master": f"local[{cores}]", "spark.driver.memory": f"{psutil.virtual_memory().total // 3 >> 20}m"}
     conf["spark.task.cpus"] = str(cores if work.device == "cpu" else 1)
-    data = {"train": work.train, "evaluation": work.evaluation}
 
-    ours, result = workloads.train({"recipe": work.recipe, "data": data, "device": work.device}, folder)
-    stock = measure([sys.executable, "-m", "benchmarks.stock", description, json.dumps(conf), folder / "stock"])
-    floor = measure([sys.executable, "-m", "benchmarks.floor", description, folder / "floor"])
-    others = [(each.seconds, float(each.output.split()[-1])) for each in (stock, floor)]
-    return [(ours.seconds, result["metrics"]["rmse"]), *others]
+    ours, result = workloads.train(work.spec, folder)
+    stock = workloads.rival("stock", description, json.dumps(conf), folder / "stock")
+    floor = workloads.rival("floor", description, folder / "floor")
+    return [(ours.seconds, result["metrics"]["rmse"]), stock, floor]
 
 
 def main() -> None:

@@ -2,12 +2,13 @@
 
 import argparse
 import json
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmarks.measuring import Measurement, xgbjob
+from benchmarks.measuring import Measurement, measure, xgbjob
 from xgbjob_api.recipes import PREPARED_FARE_COLUMNS, RENTAL_COLUMNS, recipe_named
 from xgbjob_api.spec import API_VERSION, KIND
 
@@ -57,6 +58,12 @@ def train(spec: dict[str, Any], folder: Path) -> tuple[Measurement, dict[str, An
     return taken, json.loads(taken.output)
 
 
+def rival(program: str, *arguments: object) -> tuple[float, float]:
+    """The seconds and RMSE of `stock` or `floor`."""
+    taken = measure([sys.executable, "-m", f"benchmarks.{program}", *arguments])
+    return taken.seconds, float(taken.output.split()[-1])
+
+
 @dataclass(frozen=True)
 class Workload:
     title: str
@@ -64,6 +71,12 @@ class Workload:
     train: Path
     evaluation: Path
     device: str = "cpu"
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        """For xgbjob."""
+        data = {"train": self.train, "evaluation": self.evaluation}
+        return {"recipe": self.recipe, "data": data, "device": self.device}
 
     def description(self, workers: int) -> dict[str, Any]:
         """For the baseline and the floor."""

@@ -14,7 +14,7 @@ import polars as pl
 from benchmarks import workloads
 from benchmarks.measuring import Measurement, print_header, print_row, xgbjob
 from tests.harness.minio import loopback_minio
-from xgbjob.storage.store import RunStore
+from xgbjob.publishing.run_store import RunStore
 
 Spec = dict[str, Any]
 FEW_ROUNDS = {"n_estimators": 20, "max_depth": 6}

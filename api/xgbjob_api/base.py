@@ -41,7 +41,7 @@ class Record(BaseModel):
         return self.model_dump(mode="json", exclude_none=True)
 
 
-class Written(Record):
+class SpecModel(Record):
     """Something a user writes. As on the API server, no type is coerced, and null means left out."""
 
     model_config = ConfigDict(strict=True, validate_by_name=False)

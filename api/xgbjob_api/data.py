@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
 
-from xgbjob_api.base import FREE_FORM, Name, Written, rules
+from xgbjob_api.base import FREE_FORM, Name, SpecModel, rules
 from xgbjob_api.locations import InputLocation
 
 
@@ -27,21 +27,21 @@ _ONE_SPLIT = "give only one of evaluation, window and split"
 _AFTER_ALONE = "after cannot be combined with fraction or key"
 
 
-class Window(Written):
+class Window(SpecModel):
     train: int = Field(ge=1)
     """How many files, before the evaluation files, to train on."""
     evaluation: int = Field(default=1, ge=1)
     """How many of the newest files to evaluate on."""
 
 
-class After(Written):
+class After(SpecModel):
     column: Name
     """A date, time or number column; it may be derived."""
     value: Scalar
     """Rows at or after this ISO date, date and time, or number are the evaluation rows."""
 
 
-class Split(Written):
+class SplitSpec(SpecModel):
     model_config = rules(("!has(self.after) || !(has(self.fraction) || has(self.key))", _AFTER_ALONE))
 
     fraction: float | None = Field(default=None, gt=0, lt=1)
@@ -58,7 +58,7 @@ class Split(Written):
         return self
 
 
-class Csv(Written):
+class Csv(SpecModel):
     delimiter: str | None = Field(default=None, pattern=r"^[\t -~]$")
     """The character between fields. Default: sniffed."""
     quote: str | None = Field(default=None, pattern=r"^[!-~]?$")
@@ -86,7 +86,7 @@ class Csv(Written):
         return codecs.lookup(encoding).name
 
 
-class Data(Written):
+class Data(SpecModel):
     model_config = rules(("!(has(self.window) && has(self.split))", _ONE_SPLIT))
 
     train: Inputs
@@ -95,7 +95,7 @@ class Data(Written):
     """The files to evaluate on. Leave it out to split train."""
     window: Window | None = None
     """Takes the evaluation and training files from the end of train's files, in the order of their names."""
-    split: Split | None = None
+    split: SplitSpec | None = None
     """How train's rows are split when there is neither evaluation nor window."""
     csv: Csv = Field(default_factory=Csv)
     """How to read CSV files, where sniffing is not enough."""

@@ -4,7 +4,7 @@ By itself it meets the `restricted` Pod Security level.
 """
 
 from xgbjob_api.base import Document
-from xgbjob_api.operation import Operation
+from xgbjob_api.runtime import RuntimeSpec
 
 
 def base_pod_spec() -> Document:
@@ -15,7 +15,7 @@ def base_pod_spec() -> Document:
     }
 
 
-def base_container(spec: Operation) -> Document:
+def base_container(spec: RuntimeSpec) -> Document:
     return {
         "env": [variable.as_written() for variable in spec.env],
         "envFrom": [source.as_written() for source in spec.env_from],

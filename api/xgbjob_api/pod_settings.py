@@ -5,18 +5,18 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from xgbjob_api.base import Name, Written, rules
+from xgbjob_api.base import Name, SpecModel, rules
 from xgbjob_api.params import FreeMap
 
 _UNITS = {"M": 10**6, "G": 10**9, "T": 10**12, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
 _QUANTITY = r"^([0-9]{1,7}(?:\.[0-9]{1,3})?)([MGT]i?)$"
-_LEAST_MEMORY = "640Mi"
-_TOO_LITTLE = f"memory must be at least {_LEAST_MEMORY}, as the pod holds both a JVM and Python"
+_MIN_MEMORY = "640Mi"
+_TOO_LITTLE = f"memory must be at least {_MIN_MEMORY}, as the pod holds both a JVM and Python"
 _MAIN_CONTAINERS = ("driver", "executor", "spark-kubernetes-driver", "spark-kubernetes-executor")
 _ONE_VALUE = "give only one of value and valueFrom"
 _ONE_SOURCE = "give exactly one of secretRef and configMapRef"
 
-MEMORY_RULE = (f"!has(self.memory) || !quantity(self.memory).isLessThan(quantity('{_LEAST_MEMORY}'))", _TOO_LITTLE)
+MEMORY_RULE = (f"!has(self.memory) || !quantity(self.memory).isLessThan(quantity('{_MIN_MEMORY}'))", _TOO_LITTLE)
 
 
 def mebibytes(quantity: str) -> int:
@@ -26,7 +26,7 @@ def mebibytes(quantity: str) -> int:
 
 
 def _enough(quantity: str) -> str:
-    if mebibytes(quantity) < mebibytes(_LEAST_MEMORY):
+    if mebibytes(quantity) < mebibytes(_MIN_MEMORY):
         raise ValueError(_TOO_LITTLE)
     return quantity
 
@@ -34,7 +34,7 @@ def _enough(quantity: str) -> str:
 Memory = Annotated[str, Field(max_length=16, json_schema_extra={"pattern": _QUANTITY}), AfterValidator(_enough)]
 
 
-class EnvVar(Written):
+class EnvVar(SpecModel):
     model_config = rules(("!(has(self.value) && has(self.valueFrom))", _ONE_VALUE))
 
     name: Name
@@ -51,14 +51,14 @@ class EnvVar(Written):
         return self
 
 
-class Reference(Written):
+class Reference(SpecModel):
     name: Name
     """Its name, in the job's namespace."""
     optional: bool | None = None
     """Whether the pod may start without it."""
 
 
-class EnvSource(Written):
+class EnvSource(SpecModel):
     model_config = rules(("has(self.secretRef) != has(self.configMapRef)", _ONE_SOURCE))
 
     secret_ref: Reference | None = None
@@ -75,14 +75,14 @@ class EnvSource(Written):
         return self
 
 
-class PodMetadata(Written):
+class PodMetadata(SpecModel):
     labels: dict[str, str] = {}
     """Further labels."""
     annotations: dict[str, str] = {}
     """Further annotations."""
 
 
-class PodTemplate(Written):
+class PodTemplate(SpecModel):
     metadata: PodMetadata = Field(default_factory=PodMetadata)
     """The pod's labels and annotations."""
     spec: FreeMap = {}

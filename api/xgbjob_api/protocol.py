@@ -1,7 +1,7 @@
 """What the operator and a driver pod tell each other.
 
 The operator hands over an Assignment in a file. The driver answers with its Progress in an annotation on its own pod,
-and with a Report in its container's termination message. The operator trusts neither answer.
+and with a TerminationMessage when it ends. The operator trusts neither answer.
 """
 
 import base64
@@ -19,14 +19,14 @@ from xgbjob_api.runs import RunIdentity
 from xgbjob_api.spec import GROUP
 
 ASSIGNMENT_FILE = "/etc/xgbjob/assignment.json"
-REPORT_FILE = "/dev/termination-log"
+TERMINATION_MESSAGE_FILE = "/dev/termination-log"
 PROGRESS_ANNOTATION = f"{GROUP}/progress"
 POD_NAME_VARIABLE = "XGBJOB_POD_NAME"
 POD_IP_VARIABLE = "XGBJOB_POD_IP"
 GPU_VENDOR = "nvidia.com"
 
 # The kubelet keeps 4 KiB of a message, but 12 KiB of a whole pod's in equal shares. This leaves room for five sidecars.
-REPORT_BYTES = 2048
+TERMINATION_MESSAGE_BYTES = 2048
 MESSAGE_CHARACTERS = 1000
 _UNPACKED_BYTES = 32 * 1024
 _LONG_PARAMETER = 40
@@ -42,7 +42,7 @@ class Assignment(Record):
     """A whole pod, with the executor's container first. Spark takes it as its template."""
 
 
-class Report(Record):
+class TerminationMessage(Record):
     """How an attempt ended: with a result, or with a reason and a message."""
 
     result: Summary | None = None
@@ -61,9 +61,9 @@ class Report(Record):
         """Plain JSON where that fits; else compressed, and without the longest parameters if it must be."""
         for document in self._ever_shorter():
             data = json.dumps(document, separators=(",", ":"), allow_nan=False, ensure_ascii=False).encode()
-            if REPORT_BYTES < len(data) <= _UNPACKED_BYTES:
+            if TERMINATION_MESSAGE_BYTES < len(data) <= _UNPACKED_BYTES:
                 data = _PACKED.encode() + base64.b85encode(zlib.compress(data, 9))
-            if len(data) <= REPORT_BYTES:
+            if len(data) <= TERMINATION_MESSAGE_BYTES:
                 break
         return data.decode()
 

@@ -1,17 +1,11 @@
-"""The two recipes, as data, and how their defaults combine with what a user wrote."""
+"""The two recipes, as data."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from xgbjob_api.data import ColumnKind
-from xgbjob_api.params import DEFAULT_ROUNDS
-
-if TYPE_CHECKING:
-    # A spec is checked against its recipe, so the import runs the other way.
-    from xgbjob_api.spec import JobSpec
 
 DEFAULT_FRACTION = 0.2
-DEFAULT_TRIALS = 30
 
 
 @dataclass(frozen=True)
@@ -45,12 +39,12 @@ class Recipe:
     layouts: tuple[Layout, ...] = ()
     headerless: tuple[tuple[str, ...], ...] = ()
     """Column names for a file with no header, chosen by its number of columns."""
-    spellings: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    aliases: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """Other names under which files hold a column."""
     kinds: dict[str, ColumnKind] = field(default_factory=dict)
     """What the columns that the recipe computes with must hold."""
     leaks: tuple[str, ...] = ()
-    """Columns that give the recipe's label away."""
+    """Columns that leak the recipe's label."""
     plots: tuple[Plot, ...] = ()
 
 
@@ -120,7 +114,7 @@ _FARE = Recipe(
         Layout("prepared", marks=("hour", "day_of_week"), features=_WITH_COORDINATES),
     ),
     headerless=(PREPARED_FARE_COLUMNS, (*PREPARED_FARE_COLUMNS, "h_distance")),
-    spellings={
+    aliases={
         "pickup_datetime": ("tpep_pickup_datetime", "lpep_pickup_datetime", "Trip_Pickup_DateTime"),
         "dropoff_datetime": ("tpep_dropoff_datetime", "lpep_dropoff_datetime", "Trip_Dropoff_DateTime"),
         "pickup_longitude": ("Start_Lon",),
@@ -157,26 +151,3 @@ _RECIPES = {None: Recipe(), "fare": _FARE, "rental": _RENTAL}
 
 def recipe_named(name: str | None) -> Recipe:
     return _RECIPES[name]
-
-
-def with_defaults(spec: "JobSpec") -> "JobSpec":
-    """The spec with its recipe's defaults. Those of a layout come later, once the files have been seen."""
-    recipe, written = recipe_named(spec.recipe), spec.as_written()
-
-    data = recipe.data | written["data"]
-    if not (spec.data.evaluation or spec.data.window or (spec.data.split and spec.data.split.after)):
-        data["split"] = {"fraction": recipe.fraction} | data.get("split", {})
-
-    grid = {name: values for name, values in recipe.grid.items() if name not in spec.params} | (spec.tuning.grid or {})
-    strategy = spec.tuning.strategy or "grid"
-    tuning: dict[str, Any] = {"strategy": strategy, "folds": spec.tuning.folds}
-    params = {"n_estimators": DEFAULT_ROUNDS} | recipe.params | spec.params
-    if strategy == "auto":
-        # Only what the user set is held fixed; the search replaces the recipe's choices.
-        tuning["trials"], params = spec.tuning.trials or DEFAULT_TRIALS, spec.params
-    elif strategy == "grid" and grid:
-        tuning["grid"], params = grid, {name: value for name, value in params.items() if name not in grid}
-    else:
-        tuning["strategy"] = "none"
-
-    return spec.parse(written | {"data": data, "params": params, "tuning": tuning, "device": spec.training_device})

@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
 from xgbjob_api.base import Record
 from xgbjob_api.data import ColumnKind, Csv
 from xgbjob_api.metrics import TaskName
-from xgbjob_api.operation import Device
 from xgbjob_api.params import FreeMap
 from xgbjob_api.runs import RunIdentity
+from xgbjob_api.runtime import DeviceKind
 
 FORMAT_VERSION = 1
 
@@ -26,7 +26,7 @@ class Progress(Record):
     """How much the stage has to do; 0 when that is not known."""
 
 
-class Rows(Record):
+class RowCounts(Record):
     train: int
     """Rows that the model was trained on."""
     evaluation: int
@@ -70,13 +70,13 @@ class Summary(Record):
 
     run_id: str
     """The run that trained the model."""
-    device: Device
+    device: DeviceKind
     """What really trained."""
     device_name: str
     """The model of that GPU or processor."""
     workers: int
     """How many workers trained together."""
-    rows: Rows
+    rows: RowCounts
     """What became of the rows that were read."""
     metrics: dict[str, float]
     """The published model's metrics over all evaluation rows."""
@@ -111,7 +111,7 @@ class Feature(Record):
     """For a categorical feature, its values in the order of their codes."""
 
 
-class Draw(Record):
+class HashSplit(Record):
     """How a split by fraction chose its evaluation rows."""
 
     columns: list[str]
@@ -136,7 +136,7 @@ class Signature(Record):
     derive: dict[str, str]
     """The derived columns, each with its expression."""
     features: list[Feature]
-    draw: Draw | None = None
+    hash_split: HashSplit | None = Field(default=None, alias="draw")
     label: str
     task: TaskName
     classes: list[int] | list[str] | None = None

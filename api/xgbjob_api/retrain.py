@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 from pydantic import Field, field_validator
 
-from xgbjob_api.base import Written
+from xgbjob_api.base import SpecModel
 from xgbjob_api.faults import suggest
 
 _NICKNAMES = {
@@ -19,7 +19,7 @@ _NICKNAMES = {
 }
 
 
-class Retrain(Written):
+class Retrain(SpecModel):
     schedule: str | None = Field(default=None, max_length=256)
     """When to look for new data: five cron fields, such as "0 3 * * *", or @hourly, @daily, @weekly, @monthly or
     @yearly. A run that finds the same input files trains nothing."""

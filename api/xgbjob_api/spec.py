@@ -1,19 +1,19 @@
-"""An XGBoostTrainingJob as a user writes it. `recipes.with_defaults` fills in the rest."""
+"""An XGBoostTrainingJob as a user writes it. `defaults.with_defaults` fills in the rest."""
 
 import math
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from xgbjob_api.base import Written, rules
+from xgbjob_api.base import SpecModel, rules
 from xgbjob_api.data import Data
 from xgbjob_api.faults import suggest
 from xgbjob_api.locations import OutputLocation
 from xgbjob_api.metrics import METRICS, Metric, TaskName
-from xgbjob_api.operation import CUDA_NEEDS_A_GPU, Operation
 from xgbjob_api.params import OBJECTIVES, Grid, Params
 from xgbjob_api.recipes import recipe_named
 from xgbjob_api.retrain import Retrain
+from xgbjob_api.runtime import CUDA_NEEDS_A_GPU, RuntimeSpec
 
 GROUP = "xgbjob.io"
 VERSION = "v1alpha1"
@@ -21,7 +21,7 @@ API_VERSION = f"{GROUP}/{VERSION}"
 KIND = "XGBoostTrainingJob"
 PLURAL = "xgboosttrainingjobs"
 
-MOST_TRIALS = 1000
+MAX_TRIALS = 1000
 
 _LABEL_OR_RECIPE = "data.label is required without a recipe"
 _ACCEPT_IS_EMPTY = "give threshold, maxRegressionPercent or both"
@@ -29,7 +29,7 @@ _TRIALS_UNUSED = "trials is only for strategy auto"
 _RANKING_NEEDS_GROUP = "task ranking requires data.group"
 
 
-class Tuning(Written):
+class Tuning(SpecModel):
     # No rule can name grid: CEL does not see a field whose values have no type.
     model_config = rules(("!has(self.trials) || (has(self.strategy) && self.strategy == 'auto')", _TRIALS_UNUSED))
 
@@ -37,7 +37,7 @@ class Tuning(Written):
     """How parameters are chosen. Default: grid when the job or its recipe has a grid, else none."""
     grid: Grid | None = None
     """Values to try for each parameter. Every combination is cross-validated on the training rows."""
-    trials: int | None = Field(default=None, ge=1, le=MOST_TRIALS)
+    trials: int | None = Field(default=None, ge=1, le=MAX_TRIALS)
     """How many sets of parameters strategy auto tries. Default: 30."""
     folds: int = Field(default=3, ge=2, le=20)
     """The number of cross-validation folds."""
@@ -48,19 +48,19 @@ class Tuning(Written):
             raise ValueError("grid is only for strategy grid")
         if self.trials and self.strategy != "auto":
             raise ValueError(_TRIALS_UNUSED)
-        if (size := math.prod(map(len, (self.grid or {}).values()))) > MOST_TRIALS:
-            raise ValueError(f"grid has {size:,} combinations; the limit is {MOST_TRIALS:,}")
+        if (size := math.prod(map(len, (self.grid or {}).values()))) > MAX_TRIALS:
+            raise ValueError(f"grid has {size:,} combinations; the limit is {MAX_TRIALS:,}")
         return self
 
 
-class Output(Written):
+class Output(SpecModel):
     uri: OutputLocation
     """The folder that holds this job's runs and its latest.json: a path, pvc://, s3://, gs:// or az://."""
     pin: str | None = Field(default=None, pattern=r"^[a-z0-9][-a-z0-9]*$", max_length=63)
     """The runId of an earlier run to serve as the latest. While it is set, nothing is trained."""
 
 
-class Accept(Written):
+class Accept(SpecModel):
     model_config = rules(("has(self.threshold) || has(self.maxRegressionPercent)", _ACCEPT_IS_EMPTY))
 
     metric: Metric | None = None
@@ -77,7 +77,7 @@ class Accept(Written):
         return self
 
 
-class JobSpec(Operation):
+class JobSpec(RuntimeSpec):
     model_config = rules(
         ("has(self.recipe) || has(self.data.label)", _LABEL_OR_RECIPE),
         ("!has(self.task) || self.task != 'ranking' || has(self.data.group)", _RANKING_NEEDS_GROUP),

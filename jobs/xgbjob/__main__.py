@@ -1,3 +1,3 @@
-from xgbjob.cli import console
+from xgbjob.commands.cli import console
 
 console()

@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from xgbjob.spark.platform import Platform
-from xgbjob.spark.session import Session
-from xgbjob.storage.store import RunStore, attempt_folder
-from xgbjob_api.recipes import with_defaults
+from xgbjob.distributed.platform import Platform
+from xgbjob.distributed.session import Session
+from xgbjob.publishing.run_store import RunStore, attempt_folder
+from xgbjob_api.defaults import with_defaults
 from xgbjob_api.result import Progress, Result
 from xgbjob_api.runs import RunIdentity
 from xgbjob_api.spec import JobSpec
@@ -48,9 +48,9 @@ def run(
 
     with Session(platform, identity.id) as session:
         # The heavy libraries load here, while the JVM starts.
+        from xgbjob.distributed.stage import train_on_spark
         from xgbjob.plan import compares_models, find_inputs, make_plan
-        from xgbjob.publishing import Publisher
-        from xgbjob.spark.stage import train_on_spark
+        from xgbjob.publishing.publisher import Publisher
 
         inputs = find_inputs(spec.data)
         if latest and may_reuse and latest.is_of(identity.training_hash, inputs.fingerprint):
@@ -85,5 +85,5 @@ class _Relay:
     def __call__(self, progress: Progress) -> None:
         if not self.first_heard:
             self.first_heard = time.monotonic()
-            threading.Thread(target=importlib.import_module, args=["xgbjob.report.page"]).start()
+            threading.Thread(target=importlib.import_module, args=["xgbjob.publishing.report.page"]).start()
         self.on_progress(progress)

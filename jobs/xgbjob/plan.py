@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass, replace
 
-from xgbjob.features.blueprint import Blueprint, draw_up
-from xgbjob.features.scorer import Scorer, formulas_of
-from xgbjob.reading.formats import open_catalog
-from xgbjob.reading.sources import Catalog, Source
-from xgbjob.reading.values import Habits
-from xgbjob.storage.errors import shown
+from xgbjob.features.feature_plan import FeaturePlan, plan_features
+from xgbjob.model.scorer import Scorer, expressions_of
+from xgbjob.sources.catalog import Catalog, Source
+from xgbjob.sources.formats import open_catalog
+from xgbjob.sources.values import ParseOptions
+from xgbjob.storage.errors import redact_url
 from xgbjob.storage.files import InputFile
 from xgbjob.storage.listing import by_name, list_files
 from xgbjob_api.data import Data
@@ -26,7 +26,7 @@ class Inputs:
     @property
     def fingerprint(self) -> str:
         sides = (self.train, self.evaluation)
-        return digest([[(shown(file.location), file.size, file.version) for file in side] for side in sides])
+        return digest([[(redact_url(file.location), file.size, file.version) for file in side] for side in sides])
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Plan:
 
     spec: JobSpec
     """With its defaults filled in."""
-    blueprint: Blueprint
+    feature_plan: FeaturePlan
     train: list[Source]
     evaluation: list[Source]
     current: tuple[Signature, bytes] | None = None
@@ -60,21 +60,24 @@ def find_inputs(data: Data) -> Inputs:
 def make_plan(spec: JobSpec, inputs: Inputs, current: tuple[Signature, bytes] | None = None) -> Plan:
     """`current` is the latest model, for a spec whose gate compares with it."""
     catalog = open_catalog([*inputs.train, *inputs.evaluation], spec.recipe, spec.data.csv, _mentioned(spec.data))
-    blueprint = draw_up(spec, catalog)
-    sources, why_not = catalog.sources(blueprint.signature.columns), None
-    blueprint = _with_habits(blueprint, sources[0].habits)
+    feature_plan = plan_features(spec, catalog)
+    sources, why_not = catalog.sources(feature_plan.signature.columns), None
+    feature_plan = _with_parse_options(feature_plan, sources[0].parse_options)
     if compares_models(spec):
-        twins = _twins(current, blueprint, catalog)
-        if isinstance(twins, str):
-            current, why_not = None, twins
+        baseline_sources = _baseline_sources(current, feature_plan, catalog)
+        if isinstance(baseline_sources, str):
+            current, why_not = None, baseline_sources
         else:
-            sources = [replace(source, twin=twin) for source, twin in zip(sources, twins, strict=True)]
-    return Plan(spec, blueprint, sources[: len(inputs.train)], sources[len(inputs.train) :], current, why_not)
+            sources = [
+                replace(source, baseline_source=baseline_source)
+                for source, baseline_source in zip(sources, baseline_sources, strict=True)
+            ]
+    return Plan(spec, feature_plan, sources[: len(inputs.train)], sources[len(inputs.train) :], current, why_not)
 
 
-def _with_habits(blueprint: Blueprint, habits: Habits) -> Blueprint:
-    habit = {"decimal_comma": habits.decimal_comma, "month_first": habits.month_first}
-    return replace(blueprint, signature=blueprint.signature.model_copy(update=habit))
+def _with_parse_options(feature_plan: FeaturePlan, parse_options: ParseOptions) -> FeaturePlan:
+    habit = {"decimal_comma": parse_options.decimal_comma, "month_first": parse_options.month_first}
+    return replace(feature_plan, signature=feature_plan.signature.model_copy(update=habit))
 
 
 def compares_models(spec: JobSpec) -> bool:
@@ -83,19 +86,21 @@ def compares_models(spec: JobSpec) -> bool:
 
 def current_scorer(current: tuple[Signature, bytes], new: Signature) -> Scorer:
     """If the rows are now drawn another way, some evaluation rows were the current model's training rows."""
-    return Scorer(*current, with_draw=new.draw not in (None, current[0].draw))
+    return Scorer(*current, with_split=new.hash_split not in (None, current[0].hash_split))
 
 
 def _target(signature: Signature) -> object:
-    read, derived = formulas_of(signature).needs([signature.label])
+    read, derived = expressions_of(signature).needs([signature.label])
     return signature.task, {name.casefold() for name in read}, [signature.derive[name] for name in derived]
 
 
-def _twins(current: tuple[Signature, bytes] | None, blueprint: Blueprint, catalog: Catalog) -> list[Source] | str:
+def _baseline_sources(
+    current: tuple[Signature, bytes] | None, feature_plan: FeaturePlan, catalog: Catalog
+) -> list[Source] | str:
     """The files as the current model reads them, or why it cannot be compared."""
     if not current:
         return "there is no current model"
-    old, new = current[0], blueprint.signature
+    old, new = current[0], feature_plan.signature
     if _target(old) != _target(new):
         return "the current model has another label or task"
     try:

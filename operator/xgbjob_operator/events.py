@@ -16,7 +16,7 @@ from xgbjob_operator.names import MANAGER, shortened
 logger = logging.getLogger(__name__)
 
 _NORMAL = (Why.STARTING, Why.TRAINING, Why.TRAINED, Why.UNCHANGED, Why.PINNED, Why.SUSPENDED, Why.YIELDED)
-_MOST_WAITING = 10_000
+_MAX_WAITING = 10_000
 
 
 def _standing(status: JobStatus) -> tuple[object, ...]:
@@ -28,7 +28,7 @@ class Events:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._waiting: asyncio.Queue[Document] = asyncio.Queue(_MOST_WAITING)
+        self._waiting: asyncio.Queue[Document] = asyncio.Queue(_MAX_WAITING)
 
     def tell(self, job: Job, status: JobStatus, now: datetime) -> None:
         if _standing(job.status) == _standing(status):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from xgbjob_api.protocol import Report
+from xgbjob_api.protocol import TerminationMessage
 from xgbjob_api.result import Progress
 from xgbjob_api.runs import RunIdentity
 from xgbjob_api.spec import JobSpec
@@ -40,7 +40,7 @@ class Exit:
     code: int
     at: datetime
     oom_killed: bool = False
-    report: Report | None = None
+    report: TerminationMessage | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from xgbjob_operator import diagnosis
 from xgbjob_operator.facts import Facts, Pod
 from xgbjob_operator.transitions import changed
 
-_MOST_REPLACED_EXECUTORS = 100
+_MAX_REPLACED_EXECUTORS = 100
 
 
 def observe(facts: Facts, run: Run) -> Run:
@@ -32,6 +32,6 @@ def _before_training(run: Run, executors: list[Pod]) -> Run:
     crashed = [pod for pod in executors if not (pod.deleted or pod.disruption)]
     return changed(
         run,
-        replaced_executors=list(lost)[-_MOST_REPLACED_EXECUTORS:],
+        replaced_executors=list(lost)[-_MAX_REPLACED_EXECUTORS:],
         executor_loss=run.executor_loss or diagnosis.executor_loss(crashed),
     )

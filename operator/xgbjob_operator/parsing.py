@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from xgbjob_api.base import Document
 from xgbjob_api.faults import Fault
-from xgbjob_api.protocol import PROGRESS_ANNOTATION, Report, decode_progress
+from xgbjob_api.protocol import PROGRESS_ANNOTATION, TerminationMessage, decode_progress
 from xgbjob_api.spec import JobSpec
 from xgbjob_api.status import Cause, JobStatus
 from xgbjob_operator.facts import Exit, Job, Pod
@@ -111,7 +111,7 @@ def _exit(terminated: Document, created_at: datetime) -> Exit:
         code=terminated["exitCode"],
         at=_time(terminated.get("finishedAt")) or created_at,
         oom_killed=terminated.get("reason") == "OOMKilled",
-        report=Report.decode(terminated.get("message", "")),
+        report=TerminationMessage.decode(terminated.get("message", "")),
     )
 
 

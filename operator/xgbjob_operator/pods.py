@@ -57,7 +57,7 @@ def driver_pod(job: Job, spec: JobSpec, run: Run, defaults: PodDefaults) -> Docu
             {"name": protocol.POD_IP_VARIABLE, "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},
         ],
         "resources": _resources(spec.driver.cores, {"memory": spec.driver.memory}),
-        "terminationMessagePath": protocol.REPORT_FILE,
+        "terminationMessagePath": protocol.TERMINATION_MESSAGE_FILE,
     }
     mounts = [
         Mount({"downwardAPI": {"items": [item]}}, {"mountPath": folder}),

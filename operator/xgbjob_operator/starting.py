@@ -9,7 +9,7 @@ from xgbjob_operator.diagnosis import Why, cause
 from xgbjob_operator.facts import Facts
 from xgbjob_operator.transitions import changed, fail_attempt, finish, noted, pod_settings_hash, set_aside, standing
 
-_MOST_EXECUTOR_CRASHES = 3
+_MAX_EXECUTOR_CRASHES = 3
 
 
 def may_start(facts: Facts, run: Run) -> bool:
@@ -28,7 +28,7 @@ def watch(facts: Facts, spec: JobSpec, run: Run) -> Run:
         rival = facts.rival if str(facts.rival).startswith(f"{facts.job.namespace}/") else "another namespace"
         told = f"Gave its executors back, since an older run of {rival} also waits for some of its own."
         return changed(set_aside(run, "Pending", cause(Why.YIELDED, told), now), yields=run.yields + 1)
-    if len(crashed := [pod for pod in executors if pod.exit or pod.ended]) >= _MOST_EXECUTOR_CRASHES:
+    if len(crashed := [pod for pod in executors if pod.exit or pod.ended]) >= _MAX_EXECUTOR_CRASHES:
         told = "Executors keep exiting as they start. Check image, sparkConf and executors.podTemplate."
         why = diagnosis.executor_loss(crashed) or cause(Reason.EXECUTOR_LOST, told)
         return fail_attempt(run, why, spec.backoff_limit, now)

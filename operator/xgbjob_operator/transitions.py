@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from xgbjob_api.faults import Reason
-from xgbjob_api.protocol import Report
+from xgbjob_api.protocol import TerminationMessage
 from xgbjob_api.result import Summary
 from xgbjob_api.runs import digest, training_hash
 from xgbjob_api.spec import JobSpec
@@ -12,8 +12,8 @@ from xgbjob_operator.diagnosis import Why, cause
 from xgbjob_operator.facts import Job
 from xgbjob_operator.names import driver_name
 
-MOST_DISRUPTIONS = 10
-_MOST_KEPT_PODS = 3
+MAX_DISRUPTIONS = 10
+_MAX_KEPT_PODS = 3
 _FIRST_DELAY_SECONDS = 5
 _LONGEST_DELAY_SECONDS = 300
 _FINAL = (Reason.INVALID_SPEC, Reason.INVALID_DATA, Reason.GPU_UNAVAILABLE, Reason.GPU_OUT_OF_MEMORY)
@@ -76,7 +76,7 @@ def _end_attempt(run: Run, now: datetime, *, keep_pod: bool) -> Run:
     if not run.attempt_is_open:
         return run
     kept = [*run.kept_pods, run.driver_pod] if keep_pod and run.driver_uid else run.kept_pods
-    return changed(run, attempt_ended_at=now, kept_pods=kept[-_MOST_KEPT_PODS:])
+    return changed(run, attempt_ended_at=now, kept_pods=kept[-_MAX_KEPT_PODS:])
 
 
 def set_aside(run: Run, phase: Phase, why: Cause, now: datetime) -> Run:
@@ -88,7 +88,7 @@ def finish(run: Run, phase: Phase, why: Cause, now: datetime) -> Run:
     return changed(standing(_end_attempt(run, now, keep_pod=True), phase, why), finished_at=now, retry_at=None)
 
 
-def finish_with_result(run: Run, report: Report, result: Summary, now: datetime) -> Run:
+def finish_with_result(run: Run, report: TerminationMessage, result: Summary, now: datetime) -> Run:
     if report.refused:
         why = cause(Why.NOT_ACCEPTED, f"The model does not pass spec.accept: {result.verdict}")
         return changed(finish(run, "Failed", why, now), metrics=result.metrics, report_uri=result.report_uri)
@@ -106,7 +106,7 @@ def fail_attempt(run: Run, why: Cause, backoff_limit: int, now: datetime) -> Run
     maybe_committed = why.reason == Why.DRIVER_LOST and run.is_publishing
     if why.reason == Why.PREEMPTED or maybe_committed:
         run = changed(run, disruptions=run.disruptions + 1, last_failure=why)
-        count, limit, limit_name = run.disruptions, MOST_DISRUPTIONS, "the limit on disruptions"
+        count, limit, limit_name = run.disruptions, MAX_DISRUPTIONS, "the limit on disruptions"
     else:
         run = changed(run, failures=run.failures + 1, last_failure=why)
         count, limit, limit_name = run.failures, backoff_limit, "backoffLimit"

@@ -4,7 +4,7 @@ import pytest
 
 from tests.job.support import ROOT, identity, job, refusal
 from xgbjob_api import crd, generate
-from xgbjob_api.recipes import with_defaults
+from xgbjob_api.defaults import with_defaults
 from xgbjob_api.runs import training_hash
 from xgbjob_api.spec import JobSpec
 

@@ -4,8 +4,8 @@ import uuid
 import pytest
 
 from tests.harness.minio import loopback_minio
+from xgbjob.publishing.run_store import RunStore
 from xgbjob.storage import buckets
-from xgbjob.storage.store import RunStore
 
 
 @pytest.fixture(scope="session")

@@ -14,18 +14,18 @@ import polars as pl
 import pytest
 import xgboost
 
-from xgbjob import cli
+from xgbjob.commands import cli
+from xgbjob.dataset.batch import concatenate
+from xgbjob.dataset.loading import load
+from xgbjob.distributed import collective
 from xgbjob.plan import find_inputs, make_plan
-from xgbjob.publishing import Publisher
-from xgbjob.storage.store import RunStore, attempt_folder
-from xgbjob.training import peers
-from xgbjob.training.devices import Processor
+from xgbjob.publishing.publisher import Publisher
+from xgbjob.publishing.run_store import RunStore, attempt_folder
+from xgbjob.training.devices import Device
 from xgbjob.training.errors import as_fault
-from xgbjob.training.loading import load
-from xgbjob.training.rows import concatenate
-from xgbjob.training.worker import work
+from xgbjob.worker import work
+from xgbjob_api.defaults import with_defaults
 from xgbjob_api.faults import Fault
-from xgbjob_api.recipes import with_defaults
 from xgbjob_api.runs import RunIdentity, training_hash
 from xgbjob_api.spec import API_VERSION, KIND, JobSpec
 
@@ -70,11 +70,11 @@ def plan_of(written, current=None):
 def on_workers(workers, action):
     """What `action` gives on each of a number of threads that form a real XGBoost collective."""
     xgboost.set_config(verbosity=0)
-    tracker = peers.Tracker(workers, "127.0.0.1")
+    tracker = collective.Tracker(workers, "127.0.0.1")
     results, errors = [None] * workers, []
 
     def worker(rank):
-        leave = peers.join(tracker.address, rank)
+        leave = collective.join(tracker.address, rank)
         try:
             results[rank] = action()
         except Exception as error:
@@ -107,7 +107,7 @@ def loaded(written, workers=1):
 
 def trained(written, workers=1, current=None):
     plan = plan_of(written, current)
-    return on_workers(workers, lambda: work(plan, Processor(), 1, lambda _: None))[0]
+    return on_workers(workers, lambda: work(plan, Device(), 1, lambda _: None))[0]
 
 
 def identity(spec=None, name="job", number=1, uid=None):

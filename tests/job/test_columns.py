@@ -13,7 +13,7 @@ def path(tmp_path):
 
 
 def features(written):
-    return [feature.name for feature in plan_of(written).blueprint.signature.features]
+    return [feature.name for feature in plan_of(written).feature_plan.signature.features]
 
 
 def test_the_default_features_leave_out_every_other_role(path):

@@ -8,7 +8,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from tests.job.support import ROOT, call, job, loaded, manifest, saved
-from xgbjob.manifest import read_manifests
+from xgbjob.commands.manifest import read_manifests
 
 HEAD = "apiVersion: xgbjob.io/v1alpha1\nkind: XGBoostTrainingJob\nmetadata: {name: a}\n"
 SPEC = "spec:\n  recipe: fare\n  data: {train: a.csv}\n  output: {uri: out}\n"
@@ -63,7 +63,7 @@ def test_an_unquoted_date_stays_text(tmp_path):
 
 
 def test_validate_loads_no_data_library():
-    script = "import sys, xgbjob.cli, xgbjob.commands.validate; print(*sys.modules)"
+    script = "import sys, xgbjob.commands.cli, xgbjob.commands.validate; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert {"numpy", "polars", "pyspark", "xgboost"}.isdisjoint(modules)
 

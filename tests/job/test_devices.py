@@ -7,9 +7,9 @@ import pytest
 import xgboost
 
 from tests.job.support import ROOT, command, job, manifest, on_workers, plan_of, predictions, saved, table
-from xgbjob.training import peers
-from xgbjob.training.devices import Processor
-from xgbjob.training.worker import work
+from xgbjob.distributed import collective
+from xgbjob.training.devices import Device
+from xgbjob.worker import work
 from xgbjob_api.faults import Fault, Reason
 
 HAS_GPU = (
@@ -21,7 +21,7 @@ needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="there is no NVIDIA GPU")
 @pytest.mark.skipif(HAS_GPU, reason="XGBoost falls back only where there is no GPU")
 @pytest.mark.filterwarnings("ignore:.*GPU")
 def test_xgboosts_fallback_to_the_cpu_is_noticed():
-    device = Processor()
+    device = Device()
     device.address = "cuda:0"
     with pytest.raises(Fault, match="would train on cpu") as caught:
         device.confirm(xgboost.train({"device": "cuda:0"}, xgboost.DMatrix(np.eye(2), np.arange(2)), 1))
@@ -29,17 +29,17 @@ def test_xgboosts_fallback_to_the_cpu_is_noticed():
 
 
 def test_one_worker_may_warm_up_without_its_peers(tmp_path):
-    class Warmed(Processor):
+    class Warmed(Device):
         def warm_up(self):
             alone.append(xgboost.train({}, xgboost.DMatrix(np.eye(2), np.arange(2)), 3).num_boosted_rounds())
 
     alone, plan = [], plan_of(job(saved(tmp_path / "a.csv", table())))
-    first, _ = on_workers(2, lambda: work(plan, Warmed() if peers.rank() else Processor(), 1, lambda _: None))
+    first, _ = on_workers(2, lambda: work(plan, Warmed() if collective.rank() else Device(), 1, lambda _: None))
     assert (alone, first.workers) == ([3], 2)
 
 
 def test_a_device_that_fails_to_warm_up_ends_the_run_with_its_own_fault(tmp_path):
-    class Broken(Processor):
+    class Broken(Device):
         def warm_up(self):
             raise Fault(Reason.GPU_UNAVAILABLE, "no context")
 

@@ -11,7 +11,7 @@ import pytest
 
 from tests.job.support import job, loaded, plan_of, refusal, saved, table
 from xgbjob import limits
-from xgbjob.reading import csv_table
+from xgbjob.sources.csv import table as csv_table
 
 CLEAN = table().write_csv()
 HEADER, BODY = CLEAN.split("\n", 1)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.job.support import job, plan_of, published, saved, table, trained
 from tests.job.test_tasks import synthetic
-from xgbjob.gate import judge
+from xgbjob.evaluation.gate import judge
 from xgbjob_api.result import Baseline
 from xgbjob_api.spec import JobSpec
 

@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.job.support import job, published, saved, table
-from xgbjob.fetching import reader_pod
-from xgbjob.fetching.archive import unpack
-from xgbjob.storage.store import RunStore
+from xgbjob.commands.fetching import reader_pod
+from xgbjob.commands.fetching.archive import unpack
+from xgbjob.publishing.run_store import RunStore
 from xgbjob_api.faults import Fault
 from xgbjob_api.spec import API_VERSION, KIND
 from xgbjob_api.status import Success

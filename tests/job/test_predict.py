@@ -10,7 +10,7 @@ import xgboost
 
 from tests.job.support import call, job, predictions, published, saved, table
 from tests.job.test_recipes import kaggle
-from xgbjob.reading.synthetic import batches
+from xgbjob.sources.synthetic import batches
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from tests.job.support import job, loaded, plan_of, real, refusal, saved, trained
-from xgbjob.reading.synthetic import batches
+from xgbjob.sources.synthetic import batches
 
 CALENDAR = ["hour", "day_of_week", "is_weekend"]
 KAGGLE_HEADER = (
@@ -99,9 +99,9 @@ def test_layouts_cannot_be_mixed(tmp_path):
 
 
 def test_what_gives_the_label_away_is_never_a_feature():
-    signature = plan_of(job("sample://rental", {"exclude": ["dteday"]}, recipe="rental")).blueprint.signature
+    signature = plan_of(job("sample://rental", {"exclude": ["dteday"]}, recipe="rental")).feature_plan.signature
     assert {"casual", "registered"}.isdisjoint(signature.columns)
-    assert "gives the label away" in refusal(plan_of, job("sample://rental", {"features": ["casual"]}, recipe="rental"))
+    assert "leaks the label" in refusal(plan_of, job("sample://rental", {"features": ["casual"]}, recipe="rental"))
 
 
 def test_a_file_that_lacks_a_feature_is_refused(tmp_path):

@@ -54,9 +54,9 @@ def test_names_and_values_stay_text(tmp_path):
 def test_the_column_summary_covers_all_workers_rows(tmp_path):
     rows = table(3000).sort("x").with_columns(pl.when(pl.col("n") > 3).then("n").alias("n"))
     written = job(saved(tmp_path / "a.csv", rows), {"evaluation": saved(tmp_path / "b.csv", table(9000))})
-    findings = trained(written, workers=3).findings
+    statistics = trained(written, workers=3).statistics
     for position, name in ((0, "x"), (1, "n"), (3, "y")):
         column = rows[name]
-        found = findings.columns.select("count", "mean", "deviation", "min", "max").row(position)
+        found = statistics.columns.select("count", "mean", "deviation", "min", "max").row(position)
         assert found == pytest.approx((column.count(), column.mean(), column.std(), column.min(), column.max()), 1e-5)
-    assert len(findings.evaluation) <= 2003
+    assert len(statistics.evaluation) <= 2003

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from tests.job.support import job, loaded, plan_of, refusal, saved, shards, table
 from xgbjob.features.hashing import SPLIT_SALT, draws, row_hashes
-from xgbjob.reading import csv_table, parquet
-from xgbjob.reading.splits import share
+from xgbjob.sources import parquet
+from xgbjob.sources.csv import table as csv_table
+from xgbjob.sources.splits import share
 
 seeded = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 FORMS = ["csv", "crlf", "unterminated", "gzip", "parquet"]
@@ -39,7 +40,7 @@ def test_splits_cover_every_row_exactly_once(files, workers, block, tmp_path_fac
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(csv_table, "BLOCK_BYTES", block)
         patch.setattr(csv_table, "_STREAM_BYTES", block)
-        patch.setattr(parquet, "_LEAST_HEIGHT", block % 9 + 2)
+        patch.setattr(parquet, "_MIN_HEIGHT", block % 9 + 2)
         patch.setattr(parquet, "BLOCK_BYTES", 0)
         splits = [split for rank in range(workers) for split in share(sources, rank, workers)]
         blocks = [block for split in splits for portion in split.portions() for block in portion]

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.job.support import identity, job, published, refusal, saved, table
-from xgbjob.storage.store import LATEST, model_path
+from xgbjob.model.output_folder import LATEST, model_path
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,8 @@ import pytest
 import xgboost
 
 from tests.job.support import job, on_workers, refusal, saved, table, trained
-from xgbjob.training import folds
-from xgbjob.training.rows import Rows
+from xgbjob.dataset.batch import Batch
+from xgbjob.tuning import folds
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def test_early_stopping_publishes_the_best_round(tmp_path):
 
 def test_folds_by_time_never_fit_on_the_future():
     times = np.arange(1000.0)
-    rows = Rows(np.zeros((1000, 1), np.float32), times, order=times)
+    rows = Batch(np.zeros((1000, 1), np.float32), times, order=times)
     (cuts,) = on_workers(1, lambda: folds.cross_validation([rows], 3, by_time=True))
     assert all(cut.fit(rows).order.max() < cut.check(rows).order.min() for cut in cuts)
     assert [len(cut.check(rows)) for cut in cuts] == pytest.approx([250] * 3, abs=2)

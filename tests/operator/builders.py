@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from xgbjob_api.faults import Reason
-from xgbjob_api.protocol import Report
+from xgbjob_api.protocol import TerminationMessage
 from xgbjob_api.result import Progress, Summary
 from xgbjob_api.status import JobStatus, Run
 from xgbjob_operator.decision import Decision, decide
@@ -107,13 +107,13 @@ class Story:
         self.step()
         return self
 
-    def end(self, report: Report | None, *, oom_killed: bool = False, **fields: Any) -> Decision:
+    def end(self, report: TerminationMessage | None, *, oom_killed: bool = False, **fields: Any) -> Decision:
         ending = Exit(0 if report and report.result else 1, self.now, oom_killed, report)
         self.driver(**{"exit": ending, "busy": False, "ended": True} | fields)
         return self.step()
 
     def succeed(self, **fields: Any) -> Decision:
-        return self.end(Report(result=summary(self.run.id)), **fields)
+        return self.end(TerminationMessage(result=summary(self.run.id)), **fields)
 
     def fail(self, reason: Reason = Reason.STORAGE_ERROR) -> Decision:
-        return self.end(Report(reason=reason, message="it broke"))
+        return self.end(TerminationMessage(reason=reason, message="it broke"))

@@ -12,7 +12,7 @@ import pytest
 
 from tests.operator.builders import START, edited, job, summary
 from xgbjob_api.faults import Reason
-from xgbjob_api.protocol import Report
+from xgbjob_api.protocol import TerminationMessage
 from xgbjob_api.result import Progress, Summary
 from xgbjob_api.spec import JobSpec
 from xgbjob_api.status import JobStatus
@@ -134,7 +134,7 @@ class World:
     def remove(self, uid: str) -> None:
         self.pods = {key: pod for key, pod in self.pods.items() if uid not in (pod.uid, pod.owner_uid)}
 
-    def end(self, pod: Pod, report: Report | None = None, **fields: object) -> None:
+    def end(self, pod: Pod, report: TerminationMessage | None = None, **fields: object) -> None:
         sidecar = self.chance.random() < 0.2
         ending = Exit(0 if report and report.result else 1, self.now, self.chance.random() < 0.1, report)
         self.change(pod.uid, exit=ending, busy=sidecar, ended=not sidecar, **fields)
@@ -153,11 +153,14 @@ class World:
             self.change(pod.uid, scheduled=True, unschedulable=None, started=True, busy=True)
         elif roll < 0.25:
             self.end(
-                pod, self.chance.choice([None, Report(reason=self.chance.choice(list(Reason)))]) if driver else None
+                pod,
+                self.chance.choice([None, TerminationMessage(reason=self.chance.choice(list(Reason)))])
+                if driver
+                else None,
             )
         elif driver and roll < 0.5:
             self.published.append(summary(f"{pod.name}-{pod.uid}"))
-            self.end(pod, Report(result=self.published[-1]))
+            self.end(pod, TerminationMessage(result=self.published[-1]))
             self.check_result_is_collected(self.pods[pod.uid])
         elif driver and roll < 0.75:
             self.add(f"executor-{self.made}", pod.uid)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.operator.builders import START, TRAINING, Story, job, summary
 from xgbjob_api.faults import Reason
-from xgbjob_api.protocol import Report
+from xgbjob_api.protocol import TerminationMessage
 from xgbjob_api.result import Progress
 from xgbjob_api.status import Cause
 from xgbjob_operator import diagnosis
@@ -133,7 +133,7 @@ def test_a_policys_refusal_is_waited_out(status, words):
 
 
 def test_a_report_that_the_api_server_could_not_store_is_no_report():
-    assert Report.decode(Report(result=summary(workers=10**30)).encode()) is None
+    assert TerminationMessage.decode(TerminationMessage(result=summary(workers=10**30)).encode()) is None
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from tests.operator.builders import TRAINING, Story, job, summary
 from xgbjob_api.faults import Reason
-from xgbjob_api.protocol import Report
+from xgbjob_api.protocol import TerminationMessage
 from xgbjob_api.result import Progress, Stage
 from xgbjob_api.status import Cause
 from xgbjob_operator import diagnosis
@@ -15,7 +15,7 @@ from xgbjob_operator.actions import CreateDriver, DeletePod, HaltPod, RemoveNetw
 from xgbjob_operator.contention import older_rival
 from xgbjob_operator.decision import Decision
 from xgbjob_operator.facts import Admission, Exit, Pod
-from xgbjob_operator.transitions import MOST_DISRUPTIONS
+from xgbjob_operator.transitions import MAX_DISRUPTIONS
 
 STARTUP = Progress(stage="startup")
 
@@ -54,7 +54,7 @@ def test_a_finished_job_is_left_alone_until_its_driver_expires() -> None:
 
 def test_an_unchanged_run_says_so() -> None:
     story = Story().start(STARTUP)
-    story.end(Report(result=summary("earlier"), unchanged=True))
+    story.end(TerminationMessage(result=summary("earlier"), unchanged=True))
     assert story.standing == ("Succeeded", "Unchanged")
 
 
@@ -105,7 +105,7 @@ def test_other_failures_back_off_until_the_limit() -> None:
 
 def test_disruptions_spend_no_retry_and_have_their_own_limit() -> None:
     story = Story(job(backoffLimit=0))
-    for _ in range(MOST_DISRUPTIONS + 1):
+    for _ in range(MAX_DISRUPTIONS + 1):
         assert story.status.phase != "Failed"
         story.start().end(None, disruption="PreemptionByScheduler")
         story.step(300)
@@ -179,7 +179,7 @@ def test_a_refused_model_fails_the_run_and_leaves_the_last_result() -> None:
     story.succeed()
     accepted = story.status.result
     story.edit(seed=1, accept={"threshold": 3.0})
-    story.start().end(Report(result=summary("worse", accepted=False, metrics={"rmse": 9}), refused=True))
+    story.start().end(TerminationMessage(result=summary("worse", accepted=False, metrics={"rmse": 9}), refused=True))
     assert story.standing == ("Failed", "NotAccepted")
     assert (story.status.result, story.run.metrics) == (accepted, {"rmse": 9})
 
@@ -188,7 +188,7 @@ def test_a_pin_starts_a_run_that_serves_the_earlier_result() -> None:
     story = Story().start()
     story.succeed()
     assert CreateDriver in kinds(story.edit(output={"uri": "pvc://models/fare", "pin": "earlier"}))
-    story.start(STARTUP).end(Report(result=summary("earlier")))
+    story.start(STARTUP).end(TerminationMessage(result=summary("earlier")))
     assert (story.standing, story.status.result) == (("Succeeded", "Pinned"), summary("earlier"))
 
 
@@ -292,7 +292,7 @@ def test_a_new_training_spec_starts_a_run_once_the_old_driver_is_gone() -> None:
 def test_a_result_that_arrives_with_an_edit_is_kept() -> None:
     story = Story().start()
     first = story.run.id
-    story.driver(exit=Exit(0, story.now, report=Report(result=summary(first))))
+    story.driver(exit=Exit(0, story.now, report=TerminationMessage(result=summary(first))))
     story.edit(seed=1)
     assert (story.status.result, story.run.number) == (summary(first), 2)
 
@@ -326,7 +326,7 @@ def test_a_sidecar_does_not_hold_up_the_result() -> None:
 def test_a_pod_that_only_borrows_the_label_and_name_is_neither_believed_nor_touched() -> None:
     story = Story()
     story.step()
-    forged = Exit(0, story.now, report=Report(result=summary()))
+    forged = Exit(0, story.now, report=TerminationMessage(result=summary()))
     story.pods["stranger"] = Pod(str(story.run.driver_pod), "stranger", "another-job", story.now, exit=forged)
     assert kinds(story.step()) == [CreateDriver]
     assert story.status.result is None

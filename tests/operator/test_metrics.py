@@ -5,7 +5,7 @@ from datetime import timedelta
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.operator.builders import START, Story, job, summary
-from xgbjob_api.protocol import Report
+from xgbjob_api.protocol import TerminationMessage
 from xgbjob_api.result import Progress
 from xgbjob_operator.facts import Exit
 from xgbjob_operator.metrics import Metrics
@@ -27,7 +27,7 @@ def test_a_jobs_series_come_from_its_status_alone() -> None:
     assert scraped(fresh(story))["run_progress_ratio ml fare"] == 0.1
     story.succeed()
     story.step(3600)
-    story.start().end(Report(result=story.status.result, unchanged=True))
+    story.start().end(TerminationMessage(result=story.status.result, unchanged=True))
     expected = {
         "job_phase ml fare Succeeded": 1,
         "job_last_outcome ml fare Unchanged": 1,
@@ -50,7 +50,7 @@ def test_a_standby_publishes_no_job() -> None:
 
 def test_a_driver_cannot_make_series_of_its_own() -> None:
     story = Story().start()
-    story.end(Report(result=summary(metrics={"rmse": 1, 'x"} 1\nup{a="': 2})))
+    story.end(TerminationMessage(result=summary(metrics={"rmse": 1, 'x"} 1\nup{a="': 2})))
     assert [name for name in scraped(fresh(story)) if "model_metric" in name] == ["model_metric ml fare rmse"]
 
 
@@ -81,7 +81,7 @@ def test_gpu_time_is_that_of_placed_executors_until_their_driver_ends() -> None:
     story.step()
     story.executor(2, scheduled=True)
     story.step(100)
-    story.driver(exit=Exit(0, story.now + timedelta(seconds=50), report=Report(result=summary())))
+    story.driver(exit=Exit(0, story.now + timedelta(seconds=50), report=TerminationMessage(result=summary())))
     story.step(9000)
     story.step(9000)
     assert scraped(fresh(story))["gpu_seconds_total ml fare"] == 100 + 2 * 50

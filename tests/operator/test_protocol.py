@@ -10,9 +10,9 @@ import pytest
 from tests.operator.builders import summary
 from xgbjob.pod.failure import without_secrets
 from xgbjob_api.faults import Reason
-from xgbjob_api.protocol import REPORT_BYTES, Report, decode_progress
+from xgbjob_api.protocol import TERMINATION_MESSAGE_BYTES, TerminationMessage, decode_progress
 
-GOOD = Report(result=summary()).encode()
+GOOD = TerminationMessage(result=summary()).encode()
 
 
 def noise(length: int) -> str:
@@ -22,7 +22,7 @@ def noise(length: int) -> str:
 
 def test_an_ordinary_report_is_plain_json() -> None:
     assert json.loads(GOOD)["result"]["metrics"] == {"rmse": 2.5}
-    assert Report.decode(GOOD) == Report(result=summary())
+    assert TerminationMessage.decode(GOOD) == TerminationMessage(result=summary())
 
 
 def test_a_result_survives_the_longest_uri_and_huge_parameters() -> None:
@@ -30,15 +30,17 @@ def test_a_result_survives_the_longest_uri_and_huge_parameters() -> None:
     folder = f"s3://b/{noise(505)}/runs/fare-1/attempt-1"
     uris = {"modelUri": f"{folder}/model.ubj", "sparkModelUri": f"{folder}/spark", "reportUri": f"{folder}/report.html"}
     result = summary(params=params, **uris)
-    text = Report(result=result).encode()
+    text = TerminationMessage(result=result).encode()
     assert len(text.encode()) <= 4096
-    assert Report.decode(text) == Report(result=result.model_copy(update={"params": {"max_depth": 8}}))
+    assert TerminationMessage.decode(text) == TerminationMessage(
+        result=result.model_copy(update={"params": {"max_depth": 8}})
+    )
 
 
 def test_a_long_error_keeps_its_reason_and_its_start() -> None:
-    text = Report(reason=Reason.INVALID_DATA, message=noise(9000)).encode()
-    report = Report.decode(text)
-    assert len(text.encode()) <= REPORT_BYTES
+    text = TerminationMessage(reason=Reason.INVALID_DATA, message=noise(9000)).encode()
+    report = TerminationMessage.decode(text)
+    assert len(text.encode()) <= TERMINATION_MESSAGE_BYTES
     assert report
     assert report.reason == Reason.INVALID_DATA
     assert report.message.startswith(noise(9000)[:200])
@@ -62,7 +64,7 @@ def test_a_long_error_keeps_its_reason_and_its_start() -> None:
     ids=range(11),
 )
 def test_a_garbled_report_is_no_report(text: str) -> None:
-    assert Report.decode(text) is None
+    assert TerminationMessage.decode(text) is None
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,12 @@ import pytest
 
 from tests.operator.builders import START, Story, job, summary
 from xgbjob_api.faults import Reason
-from xgbjob_api.protocol import Report
+from xgbjob_api.protocol import TerminationMessage
 from xgbjob_operator.actions import CreateDriver
 
 HOUR, DAY = 3600, 24 * 3600
 NIGHTLY = {"retrain": {"schedule": "0 3 * * *"}}
-REFUSED = Report(result=summary("worse", accepted=False, metrics={"rmse": 9}), refused=True)
+REFUSED = TerminationMessage(result=summary("worse", accepted=False, metrics={"rmse": 9}), refused=True)
 
 
 def trained(**spec: object) -> Story:
@@ -84,8 +84,8 @@ def test_a_pinned_job_has_no_ticks() -> None:
     assert (story.run.number, next_run(story)) == (1, None)
 
 
-@pytest.mark.parametrize("report", [REFUSED, Report(reason=Reason.INVALID_DATA, message="no rows")])
-def test_ready_never_flaps_through_scheduled_runs_that_fail(report: Report) -> None:
+@pytest.mark.parametrize("report", [REFUSED, TerminationMessage(reason=Reason.INVALID_DATA, message="no rows")])
+def test_ready_never_flaps_through_scheduled_runs_that_fail(report: TerminationMessage) -> None:
     story = trained(**NIGHTLY)
     accepted = story.status.result
     for _ in range(2):
@@ -128,6 +128,6 @@ def test_the_history_has_a_line_for_each_of_the_last_ten_runs() -> None:
         ("Created", "Trained", {"rmse": 2.5}),
     ]
     for _ in range(12):
-        story.start().end(Report(result=summary(), unchanged=True))
+        story.start().end(TerminationMessage(result=summary(), unchanged=True))
         story.step(DAY)
     assert [int(run.id.split("-")[1]) for run in story.status.history] == list(range(15, 5, -1))

@@ -11,11 +11,11 @@ import sys
 import tempfile
 from argparse import Namespace
 
-from xgbjob.fetching.archive import pack, unpack
-from xgbjob.fetching.kubectl import kubectl
-from xgbjob.fetching.reader_pod import CONTAINER, reader_pod, running
-from xgbjob.storage.errors import reaching
-from xgbjob.storage.store import LATEST
+from xgbjob.commands.fetching.archive import pack, unpack
+from xgbjob.commands.fetching.kubectl import kubectl
+from xgbjob.commands.fetching.reader_pod import CONTAINER, reader_pod, running
+from xgbjob.model.output_folder import LATEST
+from xgbjob.storage.errors import storage_errors
 from xgbjob_api.faults import Fault, Reason, invalid_spec
 from xgbjob_api.locations import DNS_NAME
 from xgbjob_api.spec import GROUP, PLURAL
@@ -36,7 +36,7 @@ def main(arguments: Namespace) -> int:
     # Not output.uri, which may have been edited since.
     location = status.result.model_uri.rpartition(f"/runs/{run_id}/")[0]
 
-    with reaching(str(folder)), tempfile.TemporaryFile() as archive:
+    with storage_errors(str(folder)), tempfile.TemporaryFile() as archive:
         folder.mkdir(parents=True, exist_ok=True)
         with running(reader_pod(job, status.last_success, location)) as pod:
             program = ["python", "-m", __name__, location, run_id]

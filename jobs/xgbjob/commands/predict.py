@@ -10,18 +10,18 @@ from pathlib import Path
 
 import polars as pl
 
-from xgbjob.features.formulas import empty_columns
-from xgbjob.features.scorer import Scorer
-from xgbjob.manifest import absolute
-from xgbjob.output_file import write_frames
-from xgbjob.reading.formats import open_catalog
-from xgbjob.reading.sources import Catalog, Source
-from xgbjob.reading.table import Block, Table
-from xgbjob.reading.tally import Tally
-from xgbjob.reading.threads import in_threads
+from xgbjob.commands.manifest import absolute
+from xgbjob.commands.output_file import write_frames
+from xgbjob.evaluation.tasks import task_named
+from xgbjob.features.expressions import empty_columns
+from xgbjob.model.loading import open_published
+from xgbjob.model.scorer import Scorer
+from xgbjob.sources.catalog import Catalog, Source
+from xgbjob.sources.formats import open_catalog
+from xgbjob.sources.table import Block, Table
+from xgbjob.sources.tally import Tally
+from xgbjob.sources.threads import in_threads
 from xgbjob.storage.listing import list_files
-from xgbjob.storage.published import open_published
-from xgbjob.tasks import task_named
 from xgbjob_api.data import Csv, Data
 from xgbjob_api.faults import invalid_data, invalid_spec
 
@@ -94,11 +94,11 @@ def _scored(catalog: Catalog, scorer: Scorer, tally: Tally) -> Iterator[pl.DataF
 
 def _as_read(catalog: Catalog, table: Table, block: Block) -> pl.DataFrame:
     """All the columns, untouched, under the first file's names."""
-    usual = {catalog.spellings.key(name): name for name in catalog.names_in(catalog.tables[0])}
+    usual = {catalog.aliases.key(name): name for name in catalog.names_in(catalog.tables[0])}
     own = set(catalog.names_in(catalog.tables[0]))
     columns: dict[str, pl.Series] = {}
     for name, column in zip(catalog.names_in(table), table.with_partition(block).values(), strict=True):
-        name = name if name in own else usual.get(catalog.spellings.key(name), name)
+        name = name if name in own else usual.get(catalog.aliases.key(name), name)
         while name in columns:
             name += "_"
         columns[name] = column

@@ -8,11 +8,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from xgbjob import logs, pipeline, terminal
-from xgbjob.gate import judge
-from xgbjob.manifest import absolute, anchored, read_manifests
-from xgbjob.spark.platform import embedded
-from xgbjob.storage.store import LATEST, RunStore, encode
+from xgbjob import logs, pipeline
+from xgbjob.commands import terminal
+from xgbjob.commands.manifest import absolute, anchored, read_manifests
+from xgbjob.distributed.platform import embedded
+from xgbjob.evaluation.gate import judge
+from xgbjob.model.output_folder import LATEST
+from xgbjob.publishing.run_store import RunStore, encode
 from xgbjob_api.faults import invalid_spec, listing
 from xgbjob_api.runs import RunIdentity, training_hash
 

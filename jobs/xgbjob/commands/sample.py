@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
-from xgbjob.output_file import write_frames
-from xgbjob.reading.synthetic import batches
+from xgbjob.commands.output_file import write_frames
+from xgbjob.sources.synthetic import batches
 
 
 def main(arguments: Namespace) -> int:

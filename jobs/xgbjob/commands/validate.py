@@ -5,9 +5,9 @@ from argparse import Namespace
 
 from ruamel.yaml import YAML
 
-from xgbjob.manifest import read_manifests
+from xgbjob.commands.manifest import read_manifests
+from xgbjob_api.defaults import with_defaults
 from xgbjob_api.faults import Fault
-from xgbjob_api.recipes import with_defaults
 from xgbjob_api.spec import API_VERSION, KIND
 
 

@@ -1,7 +1,7 @@
 """Which of a recipe's layouts a set of files has."""
 
-from xgbjob.reading.sources import Catalog
-from xgbjob.reading.table import Table
+from xgbjob.sources.catalog import Catalog
+from xgbjob.sources.table import Table
 from xgbjob_api.faults import invalid_data, suggest
 from xgbjob_api.recipes import Layout, Recipe
 
@@ -21,10 +21,10 @@ def common_layout(recipe: Recipe, catalog: Catalog) -> Layout | None:
 
 def _layout_of(table: Table, recipe: Recipe, catalog: Catalog) -> Layout:
     names = catalog.names_in(table)
-    keys = set(map(catalog.spellings.key, names))
+    keys = set(map(catalog.aliases.key, names))
 
     def lacking(columns: tuple[str, ...]) -> list[str]:
-        return [column for column in columns if catalog.spellings.key(column) not in keys]
+        return [column for column in columns if catalog.aliases.key(column) not in keys]
 
     for layout in recipe.layouts:
         if not lacking(layout.marks):

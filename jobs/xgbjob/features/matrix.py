@@ -6,8 +6,8 @@ import polars as pl
 
 from xgbjob.arrays import Matrix
 from xgbjob.features.vocabulary import Vocabulary
-from xgbjob.reading.sources import Columns
-from xgbjob.reading.values import finite
+from xgbjob.sources.catalog import Columns
+from xgbjob.sources.values import finite
 from xgbjob_api.result import Feature
 
 

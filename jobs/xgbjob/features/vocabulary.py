@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from xgbjob.reading.values import as_text
+from xgbjob.sources.values import as_text
 
 Categories = list[int] | list[str]
 

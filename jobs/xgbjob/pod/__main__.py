@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import NoReturn
 
 from xgbjob import logs, pipeline, startup
+from xgbjob.distributed.platform import Platform
 from xgbjob.pod.annotation import ProgressAnnotation, api_server
 from xgbjob.pod.failure import LogTail, without_secrets
 from xgbjob.pod.spark_settings import executor_cores, spark_settings
-from xgbjob.spark.platform import Platform
-from xgbjob.storage.store import RunStore
+from xgbjob.publishing.run_store import RunStore
 from xgbjob_api import protocol
 from xgbjob_api.faults import Fault, Reason
-from xgbjob_api.protocol import Assignment, Report
+from xgbjob_api.protocol import Assignment, TerminationMessage
 from xgbjob_api.result import Progress
 from xgbjob_api.spec import JobSpec
 
@@ -42,7 +42,7 @@ def _platform(assignment: Assignment, spec: JobSpec) -> Platform:
     )
 
 
-def _train(assignment: Assignment) -> Report:
+def _train(assignment: Assignment) -> TerminationMessage:
     spec, identity = JobSpec.parse(assignment.spec), assignment.identity
     logger.info("Run %s, attempt %d", identity.id, assignment.attempt)
     annotation = ProgressAnnotation(str(identity.namespace), os.environ[protocol.POD_NAME_VARIABLE])
@@ -54,7 +54,7 @@ def _train(assignment: Assignment) -> Report:
 
     outcome = pipeline.run(spec, identity, _platform(assignment, spec), on_progress, attempt=assignment.attempt)
     logs.log_result(outcome.result)
-    return Report(result=outcome.result.summary(), unchanged=outcome.unchanged, refused=outcome.refused)
+    return TerminationMessage(result=outcome.result.summary(), unchanged=outcome.unchanged, refused=outcome.refused)
 
 
 def _record_failure(assignment: Assignment, tail: LogTail) -> None:
@@ -96,11 +96,11 @@ def main() -> NoReturn:
         details = getattr(fault, "__notes__", []) if fault is error else [traceback.format_exc()]
         logger.error("%s", without_secrets("\n".join([*details, str(fault)]), os.environ))
         report, status = (
-            Report(reason=fault.reason, message=without_secrets(fault.message, os.environ)),
+            TerminationMessage(reason=fault.reason, message=without_secrets(fault.message, os.environ)),
             fault.exit_status,
         )
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    Path(protocol.REPORT_FILE).write_text(report.encode())
+    Path(protocol.TERMINATION_MESSAGE_FILE).write_text(report.encode())
     if report.reason:
         _record_failure(assignment, tail)
     _exit(status)

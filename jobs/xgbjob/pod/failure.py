@@ -8,13 +8,13 @@ from collections.abc import Mapping
 _LINES = 200
 _SECRET_NAME = re.compile("SECRET|TOKEN|PASSWORD|CREDENTIAL|_KEY", re.IGNORECASE)
 # A shorter value is a switch rather than a secret, and would match all over the text.
-_SHORTEST_SECRET = 8
+_MIN_SECRET_LENGTH = 8
 
 
 def without_secrets(text: str, environment: Mapping[str, str]) -> str:
     """A store's error may quote the key that it refused, and more people can read a status than a Secret."""
     for name, value in sorted(environment.items(), key=lambda variable: -len(variable[1])):
-        if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET:
+        if _SECRET_NAME.search(name) and len(value) >= _MIN_SECRET_LENGTH:
             text = text.replace(value, f"${name}")
     # A file name that is not UTF-8 could not be written to a report.
     return text.encode(errors="replace").decode()

@@ -7,14 +7,14 @@ from xgbjob_api.protocol import GPU_VENDOR, Assignment
 from xgbjob_api.spec import JobSpec
 
 _DISCOVERY_SCRIPT = "/opt/xgbjob/discover-gpus"
-_LEAST_HEAP_MIB = 512  # Spark refuses much less.
-_MOST_HEAP_MIB = 4096
+_MIN_HEAP_MIB = 512  # Spark refuses much less.
+_MAX_HEAP_MIB = 4096
 _NEVER = str(2**31 - 1)
 
 
 def _heap_mib(pod_memory: str) -> int:
     """The data never passes through the JVM, which needs room only for the model."""
-    return min(max(mebibytes(pod_memory) // 8, _LEAST_HEAP_MIB), _MOST_HEAP_MIB)
+    return min(max(mebibytes(pod_memory) // 8, _MIN_HEAP_MIB), _MAX_HEAP_MIB)
 
 
 def executor_cores(spec: JobSpec) -> int:

@@ -12,18 +12,18 @@ from xgbjob_api.locations import parts
 _DENIED = re.compile(r"\b40[13] (Unauthorized|Forbidden)|Permission ?denied|Read-only file system", re.IGNORECASE)
 
 
-def shown(location: str) -> str:
+def redact_url(location: str) -> str:
     """A location as it may be logged or published: the query of a URL can be a signature."""
     return location.partition("?")[0] if parts(location)[0] == "https" else location
 
 
 @contextmanager
-def reaching(location: str) -> Iterator[None]:
+def storage_errors(location: str) -> Iterator[None]:
     """Tells a store's errors as faults that name `location`."""
     try:
         yield
     except (exceptions.BaseError, OSError) as error:
-        raise _fault(shown(location), error) from None
+        raise _fault(redact_url(location), error) from None
 
 
 def _fault(location: str, error: Exception) -> Fault:

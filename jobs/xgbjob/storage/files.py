@@ -9,7 +9,7 @@ import numpy as np
 import obstore
 
 from xgbjob.storage.buckets import connect
-from xgbjob.storage.errors import reaching, shown
+from xgbjob.storage.errors import redact_url, storage_errors
 from xgbjob_api.faults import Fault, Reason
 from xgbjob_api.locations import parts
 
@@ -33,7 +33,7 @@ class InputFile:
     """Columns and values from the `name=value` folders above the file."""
 
     def __repr__(self) -> str:
-        return shown(self.location)
+        return redact_url(self.location)
 
     @property
     def identity(self) -> str:
@@ -68,7 +68,7 @@ class _Ranges(io.RawIOBase):
         stop = min(self._position + len(view), self._file.size)
         if stop <= self._position:
             return 0
-        with reaching(self._file.location):
+        with storage_errors(self._file.location):
             data = self._fetch(self._position, stop)
         if len(data) != stop - self._position:
             raise Fault(Reason.STORAGE_ERROR, f"{self._file} changed while it was being read")
@@ -90,7 +90,7 @@ class _Download(_Ranges):
     def __init__(self, file: InputFile) -> None:
         super().__init__(file)
         self._copy = tempfile.TemporaryFile()  # noqa: SIM115 (closed with this stream)
-        with reaching(file.location):
+        with storage_errors(file.location):
             self._chunks = obstore.get(*connect(file.location)).stream(min_chunk_size=2**18)
 
     def _fetch(self, start: int, stop: int) -> memoryview:

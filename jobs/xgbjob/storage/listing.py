@@ -17,7 +17,7 @@ from obstore.store import LocalStore, ObjectStore
 
 from xgbjob import limits
 from xgbjob.storage.buckets import connect
-from xgbjob.storage.errors import reaching, shown
+from xgbjob.storage.errors import redact_url, storage_errors
 from xgbjob.storage.files import InputFile
 from xgbjob_api.faults import invalid_data, suggest
 from xgbjob_api.locations import parts
@@ -35,10 +35,10 @@ def list_files(locations: Sequence[str], field: str) -> list[InputFile]:
     """Each file once, in the order of `locations`, and within one in the order of their names."""
     found: dict[str, InputFile] = {}
     for location in locations:
-        with reaching(location):
+        with storage_errors(location):
             files = list(islice(_expand(location), limits.FILES + 1))
             if not files:
-                raise invalid_data(f"{field}: no file found at {shown(location)}{_hint(location)}")
+                raise invalid_data(f"{field}: no file found at {redact_url(location)}{_hint(location)}")
         found |= {file.identity: file for file in by_name(files)}
         if len(found) > limits.FILES:
             raise invalid_data(f"{field} names more than {limits.FILES:,} files, which is the limit; merge some")

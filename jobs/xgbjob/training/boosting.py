@@ -8,16 +8,16 @@ import numpy as np
 import xgboost
 
 from xgbjob.arrays import Array
+from xgbjob.dataset.batch import Batch
+from xgbjob.dataset.queries import query_sizes
+from xgbjob.evaluation.tasks import task_named
 from xgbjob.features.matrix import feature_types
-from xgbjob.tasks import task_named
-from xgbjob.training.devices import Processor
-from xgbjob.training.queries import query_sizes
-from xgbjob.training.rows import Rows
+from xgbjob.training.devices import Device
 from xgbjob_api.faults import invalid_spec, suggest
 from xgbjob_api.result import Signature
 
 Params = Mapping[str, Any]
-Selection = Callable[[Rows], Rows]
+Selection = Callable[[Batch], Batch]
 ROUNDS = "n_estimators"
 
 
@@ -46,9 +46,9 @@ class _Batches(xgboost.DataIter):
 
 @dataclass(frozen=True)
 class Trainer:
-    rows: Sequence[Rows]
+    rows: Sequence[Batch]
     signature: Signature
-    device: Processor
+    device: Device
     threads: int
     seed: int
 
@@ -67,7 +67,7 @@ class Trainer:
             _Batches(batches), ref=like, max_bin=params.get("max_bin"), nthread=self.threads, enable_categorical=True
         )
 
-    def _batch(self, rows: Rows, *, weighted: bool) -> dict[str, Any]:
+    def _batch(self, rows: Batch, *, weighted: bool) -> dict[str, Any]:
         batch = {
             "data": self.device.put(rows.features),
             "label": rows.label,
@@ -97,7 +97,7 @@ class Trainer:
     def objective(self, params: Params) -> dict[str, Any]:
         return task_named(self.signature.task).objective(params, self.signature.classes)
 
-    def predict(self, booster: xgboost.Booster, rows: Rows) -> Array:
+    def predict(self, booster: xgboost.Booster, rows: Batch) -> Array:
         return self.device.fetch(booster.inplace_predict(self.device.put(rows.features)))
 
 

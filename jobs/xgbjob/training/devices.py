@@ -16,13 +16,13 @@ import xgboost
 
 from xgbjob.arrays import Array
 from xgbjob_api.faults import Fault, Reason
-from xgbjob_api.operation import Device
+from xgbjob_api.runtime import DeviceKind
 
 
-class Processor:
+class Device:
     """The CPU, and the interface that a GPU has too."""
 
-    kind: Device = "cpu"
+    kind: DeviceKind = "cpu"
     address = "cpu"
     """XGBoost's `device` parameter."""
 
@@ -49,8 +49,8 @@ class Processor:
             raise _unavailable(f"XGBoost would train on {used}, not on {self.address}")
 
 
-class Gpu(Processor):
-    kind: Device = "cuda"
+class Gpu(Device):
+    kind: DeviceKind = "cuda"
 
     def __init__(self, ordinal: int) -> None:
         self.address = f"cuda:{ordinal}"
@@ -100,5 +100,5 @@ def _unavailable(why: str) -> Fault:
     return Fault(Reason.GPU_UNAVAILABLE, f"device is cuda, but {why}")
 
 
-def open_device(kind: Device, gpu: int) -> Processor:
-    return Gpu(gpu) if kind == "cuda" else Processor()
+def open_device(kind: DeviceKind, gpu: int) -> Device:
+    return Gpu(gpu) if kind == "cuda" else Device()

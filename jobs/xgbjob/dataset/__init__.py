@@ -1,0 +1,1 @@
+"""A worker's rows: splitting, categories and the batch store."""

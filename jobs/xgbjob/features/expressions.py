@@ -1,0 +1,134 @@
+"""Derived columns and filters: row-wise Polars SQL over named columns."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from graphlib import CycleError, TopologicalSorter
+
+import polars as pl
+
+from xgbjob.sources.aliases import ColumnAliases
+from xgbjob.sources.catalog import Columns
+from xgbjob.sources.values import ParseOptions, native_kind, typed
+from xgbjob_api.data import ColumnKind
+from xgbjob_api.faults import Fault, Reason, invalid_spec, listing, suggest
+
+_DTYPES: dict[ColumnKind, pl.DataType] = {
+    "number": pl.Float64(),
+    "time": pl.Float64(),
+    "text": pl.String(),
+    "boolean": pl.Boolean(),
+    "datetime": pl.Datetime("us"),
+}
+
+
+def empty_columns(kinds: Mapping[str, ColumnKind]) -> Columns:
+    """Columns with no rows, on which expressions can be tried before any data is read."""
+    return {name: pl.Series(dtype=_DTYPES[kind]) for name, kind in kinds.items()}
+
+
+@cache
+def _parse(sql: str, field: str) -> pl.Expr:
+    try:
+        return pl.sql_expr(sql)
+    except pl.exceptions.PolarsError as error:
+        raise invalid_spec(f"{field}: {str(error).splitlines()[0]}") from None
+
+
+class Expressions:
+    def __init__(self, derive: Mapping[str, str], read: Iterable[str], aliases: ColumnAliases) -> None:
+        """`read` names the columns that files have."""
+        self.derive = dict(derive)
+        self._aliases = aliases
+        self._read = list(read)
+        self._exact = set(self._read)
+        self._read_by_key = {aliases.key(name): name for name in reversed(self._read)}
+        self._derived_by_key = {aliases.key(name): name for name in derive}
+
+    @property
+    def names(self) -> list[str]:
+        """Every column that can be asked for."""
+        return list(dict.fromkeys(self.find(name) or name for name in (*self._read, *self.derive)))
+
+    def find(self, name: str) -> str | None:
+        """The column that `name` means. A derived column hides a file's column of the same name."""
+        return self._derived_by_key.get(self._aliases.key(name)) or self._find_read(name)
+
+    def _find_read(self, name: str) -> str | None:
+        return name if name in self._exact else self._read_by_key.get(self._aliases.key(name))
+
+    def resolve(self, name: str, field: str) -> str:
+        if found := self.find(name):
+            return found
+        raise invalid_spec(f"{field}: there is no column {name!r}; {suggest(name, self.names)}")
+
+    def inputs(self, sql: str, field: str) -> dict[str, str]:
+        """The columns that an expression uses, under the names that it has for them."""
+        return {name: self.resolve(name, field) for name in _parse(sql, field).meta.root_names()}
+
+    def _ingredients(self, name: str) -> tuple[dict[str, str], str | None]:
+        """A derived column's inputs, and among them the file's column that it hides, as in `temp: temp * 2`."""
+        field = f"data.derive.{name}"
+        inputs, hidden = self.inputs(self.derive[name], field), None
+        for spelling, column in inputs.items():
+            if column == name:
+                if not (hidden := self._find_read(name)):
+                    raise invalid_spec(f"{field} is made from itself")
+                inputs[spelling] = hidden
+        return inputs, hidden
+
+    def needs(self, names: Iterable[str]) -> tuple[list[str], list[str]]:
+        """The columns to read for `names`, and those to derive, each after its inputs."""
+        read: dict[str, None] = {}
+        graph: dict[str, list[str]] = {}
+        queue = list(names)
+        for name in queue:
+            if name not in self.derive:
+                read[name] = None
+            elif name not in graph:
+                inputs, hidden = self._ingredients(name)
+                read |= {hidden: None} if hidden else {}
+                others = [column for column in inputs.values() if column != hidden]
+                graph[name] = [column for column in others if column in self.derive]
+                queue += others
+        try:
+            return list(read), list(TopologicalSorter(graph).static_order())
+        except CycleError as error:
+            raise invalid_spec(f"data.derive: {listing(error.args[1][1:])} are made from each other") from None
+
+    def extended(self, columns: Columns, derived: Iterable[str], height: int) -> Columns:
+        """`columns` with the `derived` ones, which are in the order that `needs` gave."""
+        columns = dict(columns)
+        for name in derived:
+            field = f"data.derive.{name}"
+            values = _evaluate(self.derive[name], field, self._ingredients(name)[0], columns, height)
+            if values.dtype.is_nested():
+                raise invalid_spec(f"{field} gives {values.dtype}, and not one value for each row")
+            kind = native_kind(values.dtype) or ("text" if values.dtype == pl.String else "number")
+            columns[name] = typed(values, kind, ParseOptions())[0]
+        return columns
+
+    def holds(self, sql: str, field: str, columns: Columns, height: int) -> pl.Series:
+        values = _evaluate(sql, field, self.inputs(sql, field), columns, height)
+        if values.dtype != pl.Boolean:
+            raise invalid_spec(f"{field} should be a condition, such as `fare > 0`, but gives {values.dtype}")
+        return values.fill_null(False)
+
+
+def _evaluate(sql: str, field: str, inputs: Mapping[str, str], columns: Columns, height: int) -> pl.Series:
+    expression = _parse(sql, field)
+    given = {spelling: columns[name] for spelling, name in inputs.items()}
+    frame = pl.DataFrame(given or {"": pl.repeat(0, height, eager=True)})
+    try:
+        # An aggregate would see only one worker's block of rows.
+        if not expression.meta.is_row_separable(schema=frame.schema):
+            raise invalid_spec(f"{field} depends on other rows; aggregates and window functions cannot be used")
+        result = frame.with_columns(expression.alias("\0"))["\0"]
+    except pl.exceptions.PolarsError as error:
+        reason = Reason.INVALID_DATA if height else Reason.INVALID_SPEC
+        cause = str(error).splitlines()[0]
+        if "to a string value" in cause:
+            cause = "a date cannot be compared with text; write it as date '2024-01-31'"
+        elif cause.startswith("conversion from"):
+            cause = f"{cause[:200]}; try_cast makes such values missing"
+        raise Fault(reason, f"{field}: {cause[:300]}") from None
+    return result

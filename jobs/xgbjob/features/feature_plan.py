@@ -1,0 +1,207 @@
+"""Decides, from the spec and the files' columns, what is read and what becomes of it."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import get_args
+
+import polars as pl
+
+from xgbjob.evaluation.tasks import task_named
+from xgbjob.features.expressions import Expressions, empty_columns
+from xgbjob.features.layouts import common_layout
+from xgbjob.sources.catalog import Catalog, Columns
+from xgbjob_api.data import After
+from xgbjob_api.faults import invalid_spec
+from xgbjob_api.recipes import Layout, recipe_named
+from xgbjob_api.result import DatePart, Feature, HashSplit, Signature
+from xgbjob_api.spec import JobSpec
+
+FILTER = "filter"
+
+
+@dataclass(frozen=True)
+class FeaturePlan:
+    signature: Signature
+    """Its categories and classes are still empty."""
+    expressions: Expressions
+    derived: list[str]
+    checks: dict[str, str]
+    """Conditions on a row, under the reason for dropping it."""
+    filtered_by: list[str]
+    """The files' columns behind the user's filter."""
+    weight: str | None
+    group: str | None
+    hashed: list[str]
+    """The key, or else the files' columns behind the label and the features, in an order that files do not affect."""
+    hashed_as_read: bool
+    after: tuple[str, float] | None
+    """The column to split by, and its first value on the evaluation side."""
+    declared_categorical: frozenset[str]
+
+
+def check_field(reason: str) -> str:
+    return "data.filter" if reason == FILTER else f"the recipe's check {reason}"
+
+
+def plan_features(spec: JobSpec, catalog: Catalog) -> FeaturePlan:
+    """`spec` has its defaults filled in."""
+    data, aliases = spec.data, catalog.aliases
+    layout = common_layout(recipe_named(spec.recipe), catalog)
+    overridden = set(map(aliases.key, data.derive))
+    derive = {name: sql for name, sql in (layout.derive if layout else {}).items() if name not in overridden}
+    expressions = Expressions(derive | dict(sorted(data.derive.items())), _column_names(catalog), aliases)
+
+    def resolved(names: Iterable[str | None], field: str) -> list[str]:
+        return list(dict.fromkeys(expressions.resolve(name, f"data.{field}") for name in names if name))
+
+    (label,) = resolved([data.label], "label")
+    weight, group = resolved([data.weight], "weight"), resolved([data.group], "group")
+    after = data.split.after if data.split else None
+    time = resolved([after.column] if after else [], "split.after.column")
+    key = resolved(data.split.key or [] if data.split else [], "split.key") or group
+    categorical = resolved(data.categorical, "categorical")
+    chosen = _choose_features(spec, layout, expressions, label, weight + group)
+
+    checks = (layout.checks if layout else {}) | ({FILTER: data.filter} if data.filter else {})
+    inputs = {reason: expressions.inputs(sql, check_field(reason)).values() for reason, sql in checks.items()}
+    checked = [name for names in inputs.values() for name in names]
+    expressions.needs(
+        expressions.derive.keys() & data.derive.keys()
+    )  # An unused expression with a typo is still a fault.
+    read, derived = expressions.needs([*chosen, label, *weight, *group, *key, *time, *checked])
+
+    has_classes = task_named(spec.task).has_classes
+    computed = {*expressions.needs(derived)[0], *checked, *weight, *time}
+    known = {expressions.find(name): kind for name, kind in recipe_named(spec.recipe).kinds.items()}
+    kinds = {name: known.get(name, kind) for name, kind in catalog.kinds(read).items()}
+    # Numbers that only name something stay text, so that 007 is not 7 and no digit is lost.
+    for name in ({*key, *group} - {*chosen, label} | {*categorical, *[label] * has_classes}) & kinds.keys():
+        if kinds[name] == "number" and (name not in computed or catalog.has_long_integers(name)):
+            kinds[name] = "text"
+    kinds |= dict.fromkeys((kinds.keys() & categorical) - computed - {*key}, "text")
+    hashed = sorted(key or expressions.needs([label, *chosen])[0], key=aliases.key)
+    fraction = data.split.fraction if data.split else None
+
+    columns = expressions.extended(empty_columns(kinds), derived, 0)
+    for reason, sql in checks.items():
+        expressions.holds(sql, check_field(reason), columns, 0)
+    if not has_classes:
+        _require_number(columns, label, "label", "; to predict classes, set task: classification")
+    for name in weight:
+        _require_number(columns, name, "weight")
+
+    return FeaturePlan(
+        Signature(
+            recipe=spec.recipe,
+            layout=layout.name if layout else None,
+            csv=data.csv,
+            columns=kinds,
+            derive={name: expressions.derive[name] for name in derived},
+            features=_features(chosen, columns, categorical),
+            hash_split=HashSplit(columns=hashed, as_read=not key, seed=spec.seed, fraction=fraction)
+            if fraction
+            else None,
+            label=label,
+            task=spec.task,
+        ),
+        expressions,
+        derived,
+        checks,
+        filtered_by=expressions.needs(inputs.get(FILTER, []))[0],
+        weight=weight[0] if weight else None,
+        group=group[0] if group else None,
+        hashed=hashed,
+        hashed_as_read=not key,
+        after=(time[0], _threshold(after, columns[time[0]])) if after else None,
+        declared_categorical=frozenset(categorical),
+    )
+
+
+def _column_names(catalog: Catalog) -> list[str]:
+    """Those of all the files, each as the first file to have it spells it. A column with no name is left out."""
+    names: dict[str, None] = {}
+    for table in catalog.representatives:
+        earlier = set(map(catalog.aliases.key, names))
+        own = (catalog.aliases.usual(name) for name in catalog.names_in(table) if name)
+        names |= dict.fromkeys(name for name in own if catalog.aliases.key(name) not in earlier)
+    return [name for name in names if not re.fullmatch(r"__index_level_\d+__|Unnamed: \d+", name)]
+
+
+def _choose_features(
+    spec: JobSpec, layout: Layout | None, expressions: Expressions, label: str, other_roles: list[str]
+) -> list[str]:
+    data, recipe = spec.data, recipe_named(spec.recipe)
+    defaults = recipe.data.get("exclude", [])
+    excluded = {expressions.find(n) if n in defaults else expressions.resolve(n, "data.exclude") for n in data.exclude}
+    leaks = {expressions.find(name) for name in recipe.leaks}
+
+    def made_from(name: str) -> set[str]:
+        read, derived = expressions.needs([name])
+        return {*read, *derived}
+
+    if data.features:
+        # A recipe's own `exclude` only shapes the default features.
+        excluded = set() if data.exclude == defaults else excluded
+        chosen = list(dict.fromkeys(expressions.resolve(name, "data.features") for name in data.features))
+    else:
+        sources, ingredients = set(expressions.needs([label])[0]), made_from(label)
+        candidates = expressions.names
+        if layout:
+            candidates = [expressions.resolve(name, "the recipe") for name in (*layout.features, *sorted(data.derive))]
+        chosen = [
+            name
+            for name in dict.fromkeys(candidates)
+            if name not in ingredients and name not in other_roles
+            if not (sources and sources <= made_from(name)) and not leaks & made_from(name)
+        ]
+    chosen = [name for name in chosen if name not in excluded]
+
+    is_recipes_label = expressions.find(recipe.data.get("label", "")) in made_from(label)
+    for name in chosen:
+        if telling := made_from(name) & ({label} | (leaks - made_from(label) if is_recipes_label else set())):
+            how = "is" if name in telling else "is made from"
+            what = "the label" if label in telling else f"{min(telling)!r}, which leaks the label"
+            raise invalid_spec(f"data.features: {name!r} {how} {what}; remove it")
+    if not chosen:
+        raise invalid_spec("no column is left to be a feature; check data.features and data.exclude")
+    return chosen
+
+
+def _features(chosen: list[str], columns: Columns, categorical: list[str]) -> list[Feature]:
+    features: dict[str, Feature] = {}
+
+    def add(column: str, part: DatePart | None = None, categories: list[str] | None = None) -> None:
+        name = re.sub(r"[\[\]<`\x00-\x1f\"\\]", "_", f"{column}_{part}" if part else column)
+        while name in features or (name != column and name in chosen):
+            name += "_"
+        features[name] = Feature(name=name, column=column, part=part, categories=categories)
+
+    for column in chosen:
+        if column in categorical or columns[column].dtype == pl.String:
+            add(column, categories=[])
+        elif columns[column].dtype == pl.Datetime:
+            for part in get_args(DatePart):
+                add(column, part)
+        else:
+            add(column)
+    return list(features.values())
+
+
+def _require_number(columns: Columns, name: str, field: str, advice: str = "") -> None:
+    if columns[name].dtype not in (pl.Float64, pl.Boolean):
+        held = "text" if columns[name].dtype == pl.String else "dates"
+        raise invalid_spec(f"data.{field}: column {name!r} holds {held}, not numbers{advice}")
+
+
+def _threshold(after: After, column: pl.Series) -> float:
+    if column.dtype not in (pl.Float64, pl.Datetime):
+        raise invalid_spec(f"data.split.after.column: {after.column!r} holds neither dates nor numbers")
+    try:
+        if column.dtype == pl.Float64:
+            return float(after.value)
+        return float(pl.Series([datetime.fromisoformat(after.value).replace(tzinfo=None)]).dt.epoch("us").item())
+    except ValueError:
+        expected = "a number" if column.dtype == pl.Float64 else "a date such as 2024-01-31"
+        raise invalid_spec(f"data.split.after.value: {after.value!r} is not {expected}") from None

@@ -1,0 +1,70 @@
+"""A published model with its features: typed columns in, predictions out."""
+
+import threading
+from collections import Counter
+
+import numpy as np
+import xgboost
+from numpy.typing import NDArray
+
+from xgbjob.features.expressions import Expressions
+from xgbjob.features.hashing import is_for_evaluation, row_hashes
+from xgbjob.features.layouts import common_layout
+from xgbjob.features.matrix import matrix
+from xgbjob.features.vocabulary import Vocabulary
+from xgbjob.sources.aliases import ColumnAliases
+from xgbjob.sources.catalog import Catalog, Columns
+from xgbjob_api.faults import invalid_data
+from xgbjob_api.recipes import recipe_named
+from xgbjob_api.result import Signature
+
+
+def expressions_of(signature: Signature) -> Expressions:
+    return Expressions(signature.derive, signature.columns, ColumnAliases(recipe_named(signature.recipe).aliases))
+
+
+class Scorer:
+    def __init__(self, signature: Signature, model: bytes, *, with_split: bool = False) -> None:
+        """`with_split` is for `held_out`."""
+        self.signature = signature
+        self.unseen: Counter[str] = Counter()
+        """For each categorical feature, how many values the model had not been trained on."""
+        self._counting = threading.Lock()
+        self._split = signature.hash_split if with_split else None
+        self._expressions = expressions_of(signature)
+        used = [*(feature.column for feature in signature.features), *(self._split.columns if self._split else ())]
+        read, self._derived = self._expressions.needs(used)
+        self.kinds = {name: signature.columns[name] for name in read}
+        """The columns that it needs."""
+        self._vocabularies = {f.name: Vocabulary(f.categories) for f in signature.features if f.categories is not None}
+        self._booster = xgboost.Booster(model_file=bytearray(model))
+
+    def check_layout(self, catalog: Catalog) -> None:
+        layout = common_layout(recipe_named(self.signature.recipe), catalog)
+        if layout and layout.name != self.signature.layout:
+            raise invalid_data(
+                f"{catalog.tables[0].file} has the {layout.name} layout, but the model was trained on the"
+                f" {self.signature.layout} layout, whose features differ"
+            )
+
+    def predict(self, columns: Columns, height: int) -> NDArray[np.float32]:
+        columns = self._expressions.extended(columns, self._derived, height)
+        features = matrix(self.signature.features, columns, self._vocabularies)
+        for position, feature in enumerate(self.signature.features):
+            if feature.categories is not None:
+                missing = int(np.isnan(features[:, position]).sum())
+                with self._counting:
+                    self.unseen += Counter({feature.column: missing - columns[feature.column].null_count()})
+        if not height:
+            # With no rows, XGBoost forgets how many classes there are.
+            return np.asarray(self._booster.inplace_predict(np.zeros((1, features.shape[1]))))[:0]
+        return np.asarray(self._booster.inplace_predict(features))
+
+    def held_out(self, columns: Columns, height: int) -> NDArray[np.bool_]:
+        """False for the rows that the model's own split would have trained on."""
+        if not (hash_split := self._split):
+            return np.ones(height, dtype=bool)
+        columns = columns if hash_split.as_read else self._expressions.extended(columns, self._derived, height)
+        return is_for_evaluation(
+            row_hashes((columns[name] for name in hash_split.columns), height), hash_split.seed, hash_split.fraction
+        )

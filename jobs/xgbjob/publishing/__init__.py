@@ -1,0 +1,1 @@
+"""A run's files: the output location, the result and the report."""

@@ -1,0 +1,97 @@
+"""Writes one attempt's files, and makes the result that names them."""
+
+import json
+import platform
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import polars
+import pyspark
+import xgboost
+
+import xgbjob_api
+from xgbjob.evaluation.gate import judge
+from xgbjob.model import exports
+from xgbjob.plan import Plan
+from xgbjob.publishing.run_store import RunStore
+from xgbjob.worker import Trained
+from xgbjob_api.result import Baseline, Result, Timings
+from xgbjob_api.runs import RunIdentity, training_fields
+from xgbjob_api.spec import JobSpec
+
+REPORT = "report.html"
+
+
+@dataclass(frozen=True)
+class Publisher:
+    store: RunStore
+    folder: str
+    run: RunIdentity
+    fingerprint: str
+    started: float
+    """On the monotonic clock."""
+
+    def record_spec(self, spec: JobSpec) -> None:
+        """What shaped the model, less the locations: a URL can hold a signature."""
+        data = spec.data.model_dump(exclude_unset=True, exclude={"train", "evaluation"})
+        text = json.dumps(training_fields(spec) | {"data": data}, indent=2)
+        self.store.write(f"{self.folder}/spec.json", f"{text}\n".encode())
+
+    def publish(self, plan: Plan, trained: Trained, latest: Result | None, startup: float) -> Result:
+        """Gives the result to commit."""
+        from xgbjob.publishing.report.page import draw, render  # The pipeline imports it while the workers train.
+
+        saving = time.monotonic()
+        booster = xgboost.Booster(model_file=bytearray(trained.model))
+        with ThreadPoolExecutor(1) as pool:
+            written = pool.submit(self._write_models, trained)
+            charts = draw(trained, booster)
+            written.result()
+
+        baseline = None
+        if latest and trained.baseline and trained.compared_with:
+            ours = trained.compared_with.metrics
+            others = None if ours == trained.evaluation.metrics else ours
+            baseline = Baseline(run_id=latest.run_id, metrics=trained.baseline.metrics, compared_with=others)
+        why_not = "the current model was trained on all these evaluation rows" if plan.current else plan.why_no_current
+        accepted, verdict = judge(plan.spec, trained.evaluation.metrics, baseline or why_not)
+        now = time.monotonic()
+        seconds = [
+            *trained.seconds.items(),
+            ("startup", startup),
+            ("save", now - saving),
+            ("total", now - self.started),
+        ]
+        result = Result(
+            run_id=self.run.id,
+            device=trained.device,
+            device_name=trained.device_name,
+            workers=trained.workers,
+            rows=trained.rows,
+            metrics=trained.evaluation.metrics,
+            params=trained.params,
+            timings=Timings(**{stage: round(value, 3) for stage, value in seconds}),
+            model_uri=self.store.uri_of(f"{self.folder}/{exports.MODEL}"),
+            spark_model_uri=self.store.uri_of(f"{self.folder}/{exports.SPARK}"),
+            report_uri=self.store.uri_of(f"{self.folder}/{REPORT}"),
+            accepted=accepted,
+            verdict=verdict,
+            baseline=baseline,
+            finished_at=datetime.now(UTC).replace(microsecond=0),
+            run=self.run,
+            input_fingerprint=self.fingerprint,
+            signature=trained.signature,
+            tuning=trained.search,
+            unreadable_values=trained.unreadable_values,
+            versions={"python": platform.python_version(), "xgbjob": xgbjob_api.__version__}
+            | {library.__name__: library.__version__ for library in (xgboost, pyspark, polars)},
+        )
+        self.store.write(f"{self.folder}/{REPORT}", render(result, trained, booster, charts).encode())
+        return result
+
+    def _write_models(self, trained: Trained) -> None:
+        files = exports.model_files(trained.model, trained.signature, self.run.id, pyspark.__version__)
+        for name, data in files.items():
+            self.store.write(f"{self.folder}/{name}", data)

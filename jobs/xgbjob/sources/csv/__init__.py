@@ -1,0 +1,1 @@
+"""CSV files: their dialect, their text and their rows."""

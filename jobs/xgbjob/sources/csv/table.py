@@ -1,0 +1,166 @@
+"""The rows of a CSV file whose dialect is known. Polars parses them, as text: `values` gives them their types."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, islice, pairwise
+
+import polars as pl
+
+from xgbjob.sources.csv.text import (
+    CutInsideQuotes,
+    Dialect,
+    Packaging,
+    check_ditto_marks,
+    line_start,
+    records,
+    unclosed_quote,
+    wrong_encoding,
+)
+from xgbjob.sources.table import BLOCK_BYTES, Block, Portion, Table, joined
+from xgbjob_api.faults import Fault, invalid_data
+
+_TOTALS = r"(?i)^(grand |sub-?)?(totals?|sum):?$"
+_PADDING = " \t\ufeff\x1a"
+_SAMPLE_BYTES = 2**19
+_PROBES = 8
+_WIDE = 300
+_NAMES_WATCHED = 100
+_STREAM_BYTES = 4 * 2**20
+_GOLDEN_RATIO = 0.6180339887498949
+
+
+@dataclass(frozen=True)
+class CsvTable(Table):
+    packaging: Packaging
+    dialect: Dialect
+    header: tuple[str, ...] | None
+    """The cells of the header line, if there is one."""
+    first_row: int
+    """The offset of the first row, in the file as UTF-8."""
+    seekable: bool
+    """Whether a worker may start reading at any line break."""
+    starts_with_text: bool
+    """Whether the first column holds words. Then "Total" can be one of them, unless it only ends the file."""
+
+    @property
+    def is_comma_separated(self) -> bool:
+        return self.dialect.delimiter == ","
+
+    @property
+    def family(self) -> Hashable:
+        return self.names, self.dialect.delimiter
+
+    @property
+    def _has_ranges(self) -> bool:
+        return self.seekable and self.file.has_ranges
+
+    def uncut(self) -> Table:
+        return replace(self, seekable=False)
+
+    def portions(self, positions: Sequence[int], start: int, stop: int) -> Iterator[Portion]:
+        if self._has_ranges:
+            # Each column of each block costs some calls to Polars, so a wide table takes larger blocks.
+            size = BLOCK_BYTES * min(1 + len(positions) // _WIDE, 4)
+            for at in range(start, stop, size):
+                yield self._range(positions, at, min(at + size, stop))
+            return
+        for index, (piece, following) in enumerate(pairwise(chain(self._stream(_STREAM_BYTES), [b""]))):
+            # All workers scan a stream, and each parses the pieces that a low-discrepancy sequence puts in its range.
+            if start <= index * _GOLDEN_RATIO % 1 * self.file.size < stop:
+                yield map(partial(self._block, positions=positions, is_last=not following), [piece])
+
+    def sample(self, positions: Sequence[int]) -> Block:
+        blocks = [self._block(piece, positions, is_last=False) for piece in islice(self._stream(_SAMPLE_BYTES), 1)]
+        if self._has_ranges and self.file.size > _SAMPLE_BYTES:
+            # A sorted file's head can be all one day, or all empty in some column.
+            for probe in range(1, _PROBES + 1):
+                stop = _SAMPLE_BYTES + (self.file.size - _SAMPLE_BYTES) * probe // _PROBES
+                with suppress(CutInsideQuotes, Fault):
+                    blocks += self._range(positions, stop - _SAMPLE_BYTES // 16, stop)
+        return joined(blocks, positions)
+
+    def _range(self, positions: Sequence[int], start: int, stop: int) -> Iterator[Block]:
+        """The lines that start within these bytes."""
+        with self.file.open() as stream:
+            start, stop = (
+                line_start(stream, self.file, at) if self.first_row < at < self.file.size else max(at, self.first_row)
+                for at in (start, stop)
+            )
+            # With the line break before them, where there is one, which spares `_parse` a copy.
+            start = stream.seek(start - (self.first_row < start < stop))
+            data = stream.read(max(0, stop - start))
+        reaches_end = stop >= self.file.size
+        pieces = records([data], self.file, self.dialect, whole_file=reaches_end and start == self.first_row)
+        if piece := b"".join(pieces):
+            yield self._block(piece, positions, is_last=reaches_end)
+
+    def _stream(self, size: int) -> Iterator[bytes]:
+        with self.packaging.open(self.file) as stream:
+
+            def chunks() -> Iterator[bytes]:
+                yield stream.read(self.first_row + size)[self.first_row :]
+                yield from iter(partial(stream.read, size), b"")
+
+            yield from records(chunks(), self.file, self.dialect, whole_file=True)
+
+    def _parse(self, piece: bytes, positions: Iterable[int]) -> pl.DataFrame:
+        """A row for each line, with each column named by its position."""
+        width, read = len(self.names), [str(position) for position in positions]
+        try:
+            frame = (
+                pl.scan_csv(
+                    # Polars would take a piece that starts with certain bytes for a compressed one.
+                    piece if piece.startswith(b"\n") else b"\n" + piece,
+                    has_header=False,
+                    separator=self.dialect.delimiter,
+                    quote_char=self.dialect.quote or None,
+                    schema=dict.fromkeys(map(str, range(width + 1)), pl.String),
+                    missing_columns="insert",
+                    extra_columns="ignore",
+                    raise_if_empty=False,
+                )
+                .select(read)
+                .collect()
+            )
+        except pl.exceptions.ComputeError as error:
+            if "utf-8" in str(error).partition("\n")[0]:
+                raise wrong_encoding(self.file, self.packaging.encoding) from None
+            raise unclosed_quote(self.file) from None
+
+        return frame.slice(1)
+
+    def _block(self, piece: bytes, positions: Sequence[int], *, is_last: bool) -> Block:
+        width, totals = len(self.names), None
+        # One column past the last shows the fields that have no column.
+        frame = self._parse(piece, sorted({0, *positions, width}))
+        check_ditto_marks(piece, self.file, self.dialect, frame.height, width)
+        # Only a row whose first cell is blank, a column's name or a word for a total needs a closer look.
+        words = "|".join(map(pl.escape_regex, ["", *(self.header or ())[:_NAMES_WATCHED]]))
+        if frame["0"].null_count() or frame["0"].str.contains(f"^[{_PADDING}]*({words})[{_PADDING}]*$|{_TOTALS}").any():
+            frame = frame.filter(self._are_rows(frame.drop(str(width)), piece))
+            totals = frame["0"].str.contains(_TOTALS).fill_null(False)
+            if self.starts_with_text and not (is_last and totals.sum() == 1 and totals[-1]):
+                totals = None
+        surplus = frame[str(width)]
+        malformed = None if surplus.null_count() == frame.height else (surplus.str.strip_chars() != "").fill_null(False)
+        return Block({at: frame[str(at)] for at in positions}, frame.height, len(piece), malformed, totals)
+
+    def _are_rows(self, frame: pl.DataFrame, piece: bytes) -> pl.Series:
+        """False for a blank line, and for the header where it comes again, as in files that were joined."""
+
+        def all_of(cells: pl.DataFrame, test: Callable[[pl.Expr, int], pl.Expr]) -> pl.Series:
+            tests = (test(pl.col(name).str.strip_chars(_PADDING).fill_null(""), int(name)) for name in cells.columns)
+            return cells.select(pl.all_horizontal(tests)).to_series()
+
+        blank = all_of(frame, lambda cell, _: cell == "")
+        if blank.any() and frame.width < len(self.names):
+            blank = all_of(self._parse(piece, range(len(self.names))), lambda cell, _: cell == "")
+        if not (header := self.header):
+            return ~blank
+        again = all_of(frame, lambda cell, at: cell == header[at])
+        names = [name for name in header if any(map(str.isalpha, name))]
+        if frame.width > 2 and (all_of(frame, lambda cell, _: cell.is_in(names)) & ~again).any():
+            raise invalid_data(f"{self.file} has a second header, with its columns in another order; split the file")
+        return ~(blank | again)

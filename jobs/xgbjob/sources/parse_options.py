@@ -1,0 +1,109 @@
+"""Settles, from the evidence of samples, how a file spells numbers and dates. What stays in doubt is refused."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from xgbjob.sources import dates
+from xgbjob.sources.inference import ColumnSample, Evidence, given_formats
+from xgbjob.sources.numbers import parse_numbers
+from xgbjob.sources.table import Table
+from xgbjob.sources.values import ParseOptions
+from xgbjob_api.data import ColumnKind, Csv
+from xgbjob_api.faults import Fault, invalid_data
+from xgbjob_api.result import Signature
+
+_MAX_CHECKED = 2000
+
+
+@dataclass(frozen=True)
+class Observed:
+    """What the number and date columns of one or more files show."""
+
+    decimal: Evidence = field(default_factory=Evidence)
+    order: Evidence = field(default_factory=Evidence)
+    date_formats: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, samples: Sequence[tuple[ColumnSample, ColumnKind]]) -> "Observed":
+        dated = [sample for sample, kind in samples if kind == "datetime"]
+        return cls(
+            sum((sample.decimal_evidence for sample, kind in samples if kind == "number"), Evidence()),
+            sum((sample.order_evidence for sample in dated), Evidence()),
+            tuple(pattern for sample in dated for pattern in sample.date_formats),
+        )
+
+    def __add__(self, other: "Observed") -> "Observed":
+        formats = tuple(dict.fromkeys(self.date_formats + other.date_formats))
+        return Observed(self.decimal + other.decimal, self.order + other.order, formats)
+
+    def parse_options(self, family: "Observed", options: Csv, table: Table, trained: Signature | None) -> ParseOptions:
+        """This file's own evidence counts first, then that of the files like it, then that of a model's training."""
+        allowed = [*given_formats(options), *dates.UNAMBIGUOUS, *self._date_order(family, options, table, trained)]
+        seen = [pattern for pattern in self.date_formats + family.date_formats if pattern in allowed]
+        return ParseOptions(
+            tuple(options.null_values),
+            self._has_decimal_commas(family, options, table, trained),
+            tuple(dict.fromkeys([*given_formats(options), *seen, *allowed])),
+            "given" if options.decimal else "assumed" if _settled(self.decimal, family.decimal) is None else "seen",
+        )
+
+    def _has_decimal_commas(self, family: "Observed", options: Csv, table: Table, trained: Signature | None) -> bool:
+        if options.decimal:
+            return options.decimal == ","
+        comma = _settled(self.decimal, family.decimal)
+        doubt = self.decimal.example if comma is None else ""
+        if (comma and table.is_comma_separated) or (comma is None and trained and trained.decimal_comma):
+            doubt = doubt or self.decimal.only_points
+        if doubt:
+            raise _decimal_doubt(table, doubt)
+        return bool(comma)
+
+    def _date_order(self, family: "Observed", options: Csv, table: Table, trained: Signature | None) -> Sequence[str]:
+        month_first = _settled(self.order, family.order)
+        if given := options.date_format:
+            month_first = given.lstrip("%-").startswith("m") if re.match(r"%-?[dm].%-?[dm]", given) else None
+        elif month_first is None and trained:
+            month_first = trained.month_first
+        if month_first is not None:
+            return dates.MONTH_FIRST if month_first else dates.DAY_FIRST
+        if self.order.example and not given:
+            raise invalid_data(
+                f"{table.file}: the date {self.order.example} could have the day or the month first;"
+                ' set data.csv.dateFormat, for example to "%d/%m/%Y" or "%m/%d/%Y"'
+            )
+        return ()
+
+
+def _settled(own: Evidence, family: Evidence) -> bool | None:
+    if own.verdict is not None:
+        return own.verdict
+    # Files of one family that disagree with each other settle nothing.
+    return None if family.first and family.second else family.verdict
+
+
+def check_decimal_mark(table: Table, parse_options: ParseOptions, numbers: Mapping[str, pl.Series]) -> None:
+    """Rows that were not sampled may cast the doubt that the samples did not. `numbers` are some of their texts."""
+    if parse_options.decimal_basis == "given":
+        return
+    evidence = Evidence()
+    for name, text in numbers.items():
+        marked = text.filter(text.str.contains("." if parse_options.decimal_comma else ",", literal=True)).head(
+            _MAX_CHECKED
+        )
+        evidence += Evidence.of(name, marked, *(parse_numbers(marked, decimal_comma=comma) for comma in (False, True)))
+    is_confirmed = evidence.verdict == parse_options.decimal_comma
+    if parse_options.decimal_basis == "seen":
+        # One stray value does not outweigh the samples.
+        against = evidence.first if parse_options.decimal_comma else evidence.second
+        is_confirmed = is_confirmed or against < 2
+    if evidence.both and not is_confirmed:
+        raise _decimal_doubt(table, evidence.example)
+
+
+def _decimal_doubt(table: Table, value: str) -> Fault:
+    return invalid_data(
+        f'{table.file}: {value} could have a decimal mark or a thousands separator; set data.csv.decimal to "," or "."'
+    )

@@ -1,0 +1,126 @@
+"""Gives a column its type, and says which values could not be read. The same for every file format."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from xgbjob.sources import dates
+from xgbjob.sources.numbers import MISSING, parse_numbers
+from xgbjob_api.data import ColumnKind
+
+_BOOLEANS = {"true": True, "false": False}
+
+
+@dataclass(frozen=True)
+class ParseOptions:
+    """How one file spells its values."""
+
+    null_values: tuple[str, ...] = ()
+    decimal_comma: bool = False
+    date_formats: tuple[str, ...] = dates.UNAMBIGUOUS
+    decimal_basis: Literal["given", "seen", "assumed"] = "given"
+    """Where `decimal_comma` comes from: the manifest, the samples, or neither."""
+
+    @property
+    def month_first(self) -> bool | None:
+        orders = ((dates.MONTH_FIRST, True), (dates.DAY_FIRST, False))
+        return next((verdict for order, verdict in orders if order[0] in self.date_formats), None)
+
+
+def native_kind(dtype: pl.DataType) -> ColumnKind | None:
+    """The kind of a column that its file has typed already. Plain strings have none: they may hold anything."""
+    if dtype.is_numeric() or dtype == pl.Duration:
+        return "number"
+    kinds: dict[object, ColumnKind] = {
+        pl.Boolean: "boolean",
+        pl.Date: "datetime",
+        pl.Datetime: "datetime",
+        pl.Time: "time",
+        pl.Categorical: "text",
+        pl.Enum: "text",
+    }
+    return kinds.get(dtype.base_type())
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Values as category names, so that 7, 7.0 and "7" are one category whatever the file's types."""
+    if column.dtype.is_float():
+        column = column.fill_nan(None) + 0.0  # -0.0 + 0.0 is 0.0
+    return column.cast(pl.String).str.replace(r"^(-?\d+)\.0+$", "$1")
+
+
+def tidy(column: pl.Series, null_values: tuple[str, ...]) -> pl.Series:
+    text = column.cast(pl.String).str.strip_chars()
+    return text.set(text.is_in(["", *null_values]).fill_null(False), None)
+
+
+def present(text: pl.Series) -> pl.Series:
+    """True where tidy text is not one of the usual words for a missing value."""
+    return (~text.str.to_lowercase().is_in(MISSING)).fill_null(False)
+
+
+def typed(column: pl.Series, kind: ColumnKind, parse_options: ParseOptions) -> tuple[pl.Series, pl.DataFrame | None]:
+    """The column as `kind`, and the values that were not plainly spelt: their `row`, `text`, and whether `lost`."""
+    if kind == "text":
+        text = tidy(as_text(column) if column.dtype.is_float() else column, parse_options.null_values)
+        # After ", " a parser leaves a field's quotes on; and a line break is the same however the file was saved.
+        text = text.str.replace(r'(?s)^"(.*)"$', "$1").str.replace_all("\r\n", "\n", literal=True)
+        return as_text(text).str.normalize("NFC"), None
+    if native_kind(column.dtype) == kind or (column.dtype == pl.Boolean and kind == "number"):
+        return _from_native(column, kind), None
+
+    values = parse_fast(column.cast(pl.String), kind, parse_options)
+    if values.null_count() == column.null_count():
+        return values, None
+    places = (values.is_null() & column.is_not_null()).arg_true()
+    text = tidy(column.gather(places), parse_options.null_values)
+    places, text = places.filter(wanted := present(text)), text.filter(wanted)
+    repaired = parse_lenient(text, kind, parse_options)
+    return values.scatter(places, repaired), pl.DataFrame({"row": places, "text": text, "lost": repaired.is_null()})
+
+
+def _from_native(column: pl.Series, kind: ColumnKind) -> pl.Series:
+    match kind:
+        case "number" if column.dtype == pl.Duration:
+            return column.dt.total_seconds(fractional=True)
+        case "number":
+            return finite(column.cast(pl.Float64))
+        case "datetime":
+            naive = column.dt.replace_time_zone(None) if column.dtype == pl.Datetime else column
+            return naive.cast(pl.Datetime("us"))
+        case "time":
+            return dates.hours(column)
+    return column
+
+
+def finite(numbers: pl.Series) -> pl.Series:
+    """NaN and infinity become null. The sum is much the quickest way to see that there are none."""
+    return numbers if math.isfinite(numbers.sum()) else numbers.set(~numbers.is_finite().fill_null(True), None)
+
+
+def parse_fast(text: pl.Series, kind: ColumnKind, parse_options: ParseOptions) -> pl.Series:
+    """One quick pass that reads the values of a clean file, and leaves the others null."""
+    if parse_options.null_values:
+        text = text.set(text.is_in(parse_options.null_values).fill_null(False), None)
+    match kind:
+        case "number" if parse_options.decimal_comma:
+            swapped = text.str.replace_many({",": ".", ".": ","})
+            return finite(swapped.cast(pl.Float64, strict=False))
+        case "number":
+            return finite(text.cast(pl.Float64, strict=False))
+        case "datetime":
+            return dates.in_format(text, parse_options.date_formats[0])
+    return parse_lenient(text, kind, parse_options)
+
+
+def parse_lenient(text: pl.Series, kind: ColumnKind, parse_options: ParseOptions) -> pl.Series:
+    match kind:
+        case "number":
+            return parse_numbers(text, decimal_comma=parse_options.decimal_comma)
+        case "datetime":
+            return dates.parse_dates(text, parse_options.date_formats)
+        case "time":
+            return dates.parse_times(text)
+    return text.str.to_lowercase().replace_strict(_BOOLEANS, default=None, return_dtype=pl.Boolean)

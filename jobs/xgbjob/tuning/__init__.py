@@ -1,0 +1,1 @@
+"""Chooses parameters by cross-validation."""

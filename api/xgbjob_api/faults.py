@@ -14,6 +14,7 @@ class Reason(StrEnum):
     STORAGE_ERROR = "StorageError"
     GPU_UNAVAILABLE = "GPUUnavailable"
     GPU_OUT_OF_MEMORY = "GPUOutOfMemory"
+    DISK_FULL = "DiskFull"
     EXECUTOR_LOST = "ExecutorLost"
     ERROR = "Error"
 

@@ -84,6 +84,8 @@ class Summary(Record):
     """XGBoost's parameters as finally used, the tuned ones included."""
     timings: Timings
     """Where the time went."""
+    peak_memory_bytes: int | None = None
+    """The most resident memory that any one worker held."""
     model_uri: str
     """The model, which xgboost.Booster loads."""
     spark_model_uri: str
@@ -166,6 +168,8 @@ class Result(Summary):
     tuning: Search | None = None
     unreadable_values: dict[str, int] = {}
     """For each column, how many values could not be read and were taken as missing."""
+    spilled_bytes: int | None = None
+    """The most that the workers' quantised matrices took on disk; 0 when they fitted in memory."""
     versions: dict[str, str]
     pinned_by: RunIdentity | None = None
     """Only in latest.json: the run that put this earlier result there."""

@@ -844,6 +844,9 @@ spec:
                         type: number
                     type: object
                     description: Where the time went.
+                  peakMemoryBytes:
+                    type: integer
+                    description: The most resident memory that any one worker held.
                   modelUri:
                     description: The model, which xgboost.Booster loads.
                     type: string

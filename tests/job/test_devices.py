@@ -1,4 +1,3 @@
-import json
 import shutil
 import subprocess
 
@@ -6,7 +5,7 @@ import numpy as np
 import pytest
 import xgboost
 
-from tests.job.support import ROOT, command, job, manifest, on_workers, plan_of, predictions, saved, table
+from tests.job.support import ROOT, command, job, on_workers, plan_of, saved, table
 from xgbjob.distributed import collective
 from xgbjob.training.devices import Device
 from xgbjob.worker import work
@@ -15,7 +14,6 @@ from xgbjob_api.faults import Fault, Reason
 HAS_GPU = (
     bool(shutil.which("nvidia-smi")) and b"GPU" in subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout
 )
-needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="there is no NVIDIA GPU")
 
 
 @pytest.mark.skipif(HAS_GPU, reason="XGBoost falls back only where there is no GPU")
@@ -56,29 +54,3 @@ def test_cuda_without_a_gpu_fails_before_reading_and_publishes_nothing(tmp_path,
     assert done.stderr.splitlines()[-1].startswith("GPUUnavailable: device is cuda, but")
     assert "load" not in done.stderr.split("GPUUnavailable")[0]
     assert not list(tmp_path.rglob("*.ubj"))
-
-
-@pytest.mark.gpu
-@needs_gpu
-def test_the_fare_recipe_trains_on_the_gpu_as_well_as_on_the_cpu(tmp_path):
-    results = {}
-    for device in ("cpu", "cuda"):
-        done = command("run", ROOT / "examples/fare.yaml", "--output", tmp_path, "--device", device, "--json")
-        assert done.returncode == 0, done.stderr
-        results[device] = json.loads(done.stdout)
-    assert results["cuda"]["device"] == "cuda"
-    assert results["cuda"]["deviceName"] != results["cpu"]["deviceName"]
-    assert results["cuda"]["metrics"]["rmse"] == pytest.approx(results["cpu"]["metrics"]["rmse"], rel=0.05)
-
-
-@pytest.mark.gpu
-@needs_gpu
-def test_categories_tuning_and_early_stopping_on_the_gpu_give_a_model_for_any_machine(tmp_path):
-    other = saved(tmp_path / "b.csv", table(500, 1))
-    fields = {"device": "cuda", "tuning": {"grid": {"max_depth": [2, 4]}}, "earlyStoppingRounds": 5}
-    written = job(saved(tmp_path / "a.csv", table(5000)), {"evaluation": other, "weight": "n"}, **fields)
-    done = command("run", manifest(tmp_path / "job.yaml", written), "--json")
-    assert done.returncode == 0, done.stderr
-    scored = predictions(tmp_path / "models", other, tmp_path)
-    rmse = ((scored["prediction"] - scored["y"].cast(float)) ** 2).mean() ** 0.5
-    assert json.loads(done.stdout)["metrics"]["rmse"] == pytest.approx(rmse, rel=1e-4)

@@ -15,7 +15,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from tests.job.support import command, manifest, predictions, saved
-from xgbjob.storage.published import open_published
+from xgbjob.model.loading import open_published
 
 STORED = Path(__file__).with_name("stored")
 JOBS = sorted(path.parent for path in STORED.glob("release-*/*/job.json"))

@@ -24,7 +24,7 @@ from tests.cluster.workbench import HELD, Operator, Workbench, manifest
 from tests.harness import Cluster, lifecycle, wait_until
 from tests.harness.layout import CPU_IMAGE, OPERATOR_NAMESPACE, ROOT
 from xgbjob_api.base import Document
-from xgbjob_operator import cluster as calls
+from xgbjob_operator.kube import client as kube
 
 _CONNECTIONS = 16
 _IDLE_SECONDS = 35
@@ -44,20 +44,20 @@ async def _for_each(numbers: range, work: Callable[[int], Awaitable[object]]) ->
 
 class Load:
     def __init__(self, api: client.ApiClient) -> None:
-        self.api, self.calls, self.cluster = api, calls.Cluster(api), Cluster()
+        self.api, self.kube, self.cluster = api, kube.KubeClient(api), Cluster()
         self.operator, self.namespace = Operator(self.cluster), f"load-{secrets.token_hex(3)}"
         self.cluster.kubectl("create", "namespace", self.namespace)
 
     async def submit(self, name: str, **spec: object) -> Document:
         job = manifest(name, **spec)
-        return await self.calls.create(job | {"metadata": {"namespace": self.namespace, "name": name}})
+        return await self.kube.create(job | {"metadata": {"namespace": self.namespace, "name": name}})
 
     @asynccontextmanager
     async def drivers(self) -> AsyncIterator[dict[str, asyncio.Future[float]]]:
         """For each job's name, the moment at which a watch first showed its pod."""
         seen: dict[str, asyncio.Future[float]] = defaultdict(asyncio.Future)
-        pods = calls.pod_path(self.namespace)
-        version = (await self.calls.call("GET", pods, query={"limit": "1"}))["metadata"]["resourceVersion"]
+        pods = kube.pod_path(self.namespace)
+        version = (await self.kube.request("GET", pods, query={"limit": "1"}))["metadata"]["resourceVersion"]
         url = f"{self.api.configuration.host}{pods}?watch=true&resourceVersion={version}"
         stream = (await self.api.call_api("GET", url, dict(_METADATA_ONLY), _request_timeout=3600)).response
 
@@ -125,20 +125,20 @@ class Load:
     async def fleet(self, count: int) -> None:
         """One job really runs. The others are given copies of its status while the operator is down."""
         bench, output = Workbench(self.cluster, self.namespace), {"uri": "pvc://models/fleet"}
-        await self.calls.delete(calls.job_path(self.namespace))
+        await self.kube.delete(kube.job_path(self.namespace))
         wait_until(lambda: not bench.kubectl("get", "pods,networkpolicies", "--output=name"), "earlier jobs to go", 300)
         self.cluster.claim("models", self.namespace)
         status = bench.submit("first", output=output).reaches("Succeeded")
 
         async def finished(number: int) -> None:
-            await self.calls.set_fields(
-                calls.path_of(await self.submit(f"done-{number}", output=output)) + "/status", {"/status": status}
+            await self.kube.json_patch(
+                kube.path_of(await self.submit(f"done-{number}", output=output)) + "/status", {"/status": status}
             )
 
         async def unrelated(number: int) -> None:
             spec = HELD["podTemplate"]["spec"] | {"containers": [{"name": "main", "image": CPU_IMAGE}]}
             metadata = {"namespace": self.namespace, "name": f"other-{number}"}
-            await self.calls.create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+            await self.kube.create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
 
         self.settle()
         before, half = self.writes(), count // 2
@@ -171,7 +171,7 @@ class Load:
 
 
 async def _measure(options: argparse.Namespace) -> None:
-    async with client.ApiClient(await calls.load_configuration()) as api:
+    async with client.ApiClient(await kube.load_configuration()) as api:
         load = Load(api)
         print_header("Work", "Measured")
         for work, count in (

@@ -58,7 +58,7 @@ class TerminationMessage(Record):
     @model_validator(mode="after")
     def _one_outcome(self) -> Self:
         if (self.result is None) == (self.reason is None):
-            raise ValueError("a report holds either a result or a reason")
+            raise ValueError("a termination message holds either a result or a reason")
         return self
 
     def encode(self) -> str:
@@ -87,7 +87,7 @@ class TerminationMessage(Record):
 
     @classmethod
     def decode(cls, text: str) -> Self | None:
-        """None for anything that is not a report."""
+        """None for anything that is not a termination message."""
         try:
             if text.startswith(_PACKED):
                 packed = base64.b85decode(text.removeprefix(_PACKED))
@@ -95,11 +95,11 @@ class TerminationMessage(Record):
             document = json.loads(text, parse_int=_storable)
             # What the API server could not store must not get as far as the status.
             json.dumps(document, allow_nan=False, ensure_ascii=False).encode()
-            report = cls.model_validate(document)
-            report.document()
+            decoded = cls.model_validate(document)
+            decoded.document()
         except (ValueError, RecursionError, zlib.error):
             return None
-        return report
+        return decoded
 
 
 def _storable(digits: str) -> int:

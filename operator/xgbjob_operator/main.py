@@ -12,17 +12,17 @@ import sys
 from kubernetes.aio import client, config
 
 from xgbjob_api import __version__
-from xgbjob_operator.cache import Cache
-from xgbjob_operator.cluster import Cluster, load_configuration
-from xgbjob_operator.effects import Effects
-from xgbjob_operator.endpoints import serving
-from xgbjob_operator.events import Events
-from xgbjob_operator.leadership import Leadership
-from xgbjob_operator.metrics import Metrics
-from xgbjob_operator.pods import PodDefaults
-from xgbjob_operator.reconciler import Reconciler
-from xgbjob_operator.watches import Watches
-from xgbjob_operator.work_queue import WorkQueue
+from xgbjob_operator.controller.cache import Cache
+from xgbjob_operator.controller.effects import Effects
+from xgbjob_operator.controller.events import EventRecorder
+from xgbjob_operator.controller.reconciler import Reconciler
+from xgbjob_operator.controller.work_queue import WorkQueue
+from xgbjob_operator.kube.client import KubeClient, load_configuration
+from xgbjob_operator.kube.leader_election import LeaderElection
+from xgbjob_operator.kube.watches import Watches
+from xgbjob_operator.monitoring.endpoints import serving
+from xgbjob_operator.monitoring.metrics import Metrics
+from xgbjob_operator.resources.pods import PodDefaults
 
 _WORKERS = 32
 
@@ -41,7 +41,7 @@ def _options() -> argparse.Namespace:
     add("--image-pull-secret", action="append", default=[], metavar="NAME", help="of job pods; may be repeated")
     add("--gpu-pod", type=json.loads, default={}, metavar="JSON", help="pod spec fields for executors with a GPU")
     add("--namespace", action="append", default=[], help="watch only this one, not the cluster; may be repeated")
-    add("--lease-namespace", default="xgbjob-system", help="where replicas agree on which of them acts")
+    add("--lease-namespace", default="xgbjob-system", help="the namespace of the leader election Lease")
     add("--identity", default=f"{socket.gethostname()}-{os.getpid()}", help="this replica's name in the Lease")
     return parser.parse_args()
 
@@ -53,21 +53,21 @@ def _pod_defaults(options: argparse.Namespace) -> PodDefaults:
 
 async def _operate(options: argparse.Namespace) -> None:
     async with client.ApiClient(await load_configuration()) as api:
-        cluster, cache = Cluster(api), Cache()
+        kube, cache = KubeClient(api), Cache()
         # In a burst, a job with no pod yet comes before noting that another's pod is there.
-        queue = WorkQueue(goes_first=cache.is_new)
-        watches, events = Watches(cluster, cache, queue.add, options.namespace), Events(cluster)
-        leadership = Leadership(cluster, options.lease_namespace, options.identity)
-        metrics = Metrics(lambda: list(cache.jobs.values()), lambda: leadership.leading)
-        effects = Effects(cluster, _pod_defaults(options))
-        reconciler = Reconciler(cluster, cache, effects, events, metrics)
+        queue = WorkQueue(has_priority=cache.is_new)
+        watches, events = Watches(kube, cache, queue.add, options.namespace), EventRecorder(kube)
+        election = LeaderElection(kube, options.lease_namespace, options.identity)
+        metrics = Metrics(lambda: list(cache.jobs.values()), lambda: election.is_leader)
+        effects = Effects(kube, _pod_defaults(options))
+        reconciler = Reconciler(kube, cache, effects, events, metrics)
         async with serving(options.metrics_port, metrics, watches), asyncio.TaskGroup() as group:
-            work = [reconciler.work(queue, leadership) for _ in range(_WORKERS)]
-            tasks = [group.create_task(each) for each in (leadership.campaign(), watches.check(), events.post(), *work)]
+            work = [reconciler.work(queue, election) for _ in range(_WORKERS)]
+            tasks = [group.create_task(each) for each in (election.campaign(), watches.check(), events.post(), *work)]
             await watches.watch()
             for task in tasks:
                 task.cancel()
-        await leadership.resign()
+        await election.resign()
 
 
 def main() -> None:

@@ -93,5 +93,5 @@ def test_a_garbled_report_costs_one_attempt_of_its_own_job(bench: Workbench) -> 
     }
     env = [{"name": "BASH_ENV", "value": "/garble/garble"}]
     job = bench.submit("garbled", env=env, driver={"podTemplate": template}, backoffLimit=0)
-    assert "exited with status 0, and left no report" in job.reaches("Failed", "DriverLost")["message"]
+    assert "exited with status 0, and left no termination message" in job.reaches("Failed", "DriverLost")["message"]
     assert bench.submit("next", driver=HELD).pod_names("driver")

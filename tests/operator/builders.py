@@ -8,9 +8,9 @@ from xgbjob_api.faults import Reason
 from xgbjob_api.protocol import TerminationMessage
 from xgbjob_api.result import Progress, Summary
 from xgbjob_api.status import JobStatus, Run
-from xgbjob_operator.decision import Decision, decide
-from xgbjob_operator.facts import Admission, Exit, Facts, Job, Pod
-from xgbjob_operator.parsing import parse_job
+from xgbjob_operator.kube.parsing import parse_job
+from xgbjob_operator.lifecycle.decision import Decision, decide
+from xgbjob_operator.lifecycle.facts import Admission, Exit, Facts, Job, Pod
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 SPEC = {"recipe": "fare", "data": {"train": "sample://fare"}, "output": {"uri": "pvc://models/fare"}}
@@ -50,14 +50,14 @@ def summary(run_id: str = "fare-1", **fields: Any) -> Summary:
 
 
 @dataclass
-class Story:
+class Scenario:
     """One job on a fake clock. `step` decides and stores the status; the test plays the cluster's part."""
 
     job: Job = field(default_factory=job)
     pods: dict[str, Pod] = field(default_factory=dict)
     now: datetime = START
     admission: Admission | None = None
-    rival: str | None = None
+    yield_to: str | None = None
     images_hash: str | None = None
 
     @property
@@ -70,16 +70,16 @@ class Story:
         return self.status.run
 
     @property
-    def standing(self) -> tuple[str | None, str | None]:
+    def phase_and_reason(self) -> tuple[str | None, str | None]:
         return self.status.phase, self.status.reason
 
     @property
-    def holding(self) -> set[str]:
+    def true_conditions(self) -> set[str]:
         return {condition.type for condition in self.status.conditions if condition.status == "True"}
 
     @property
     def facts(self) -> Facts:
-        return Facts(self.job, tuple(self.pods.values()), self.now, self.admission, self.rival, self.images_hash)
+        return Facts(self.job, tuple(self.pods.values()), self.now, self.admission, self.yield_to, self.images_hash)
 
     def step(self, seconds: float = 0) -> Decision:
         self.now += timedelta(seconds=seconds)
@@ -101,15 +101,19 @@ class Story:
         self.pods[name] = replace(self.pods.get(name) or Pod(name, f"uid-{name}", owner, self.now), **fields)
         return self.pods[name]
 
-    def start(self, progress: Progress = TRAINING) -> "Story":
+    def start(self, progress: Progress = TRAINING) -> "Scenario":
         self.step()
-        self.driver(scheduled=True, started=True, busy=True, progress=progress)
+        self.driver(scheduled=True, started=True, containers_running=True, progress=progress)
         self.step()
         return self
 
-    def end(self, report: TerminationMessage | None, *, oom_killed: bool = False, **fields: Any) -> Decision:
-        ending = Exit(0 if report and report.result else 1, self.now, oom_killed, report)
-        self.driver(**{"exit": ending, "busy": False, "ended": True} | fields)
+    def end(
+        self, termination_message: TerminationMessage | None, *, oom_killed: bool = False, **fields: Any
+    ) -> Decision:
+        container_exit = Exit(
+            0 if termination_message and termination_message.result else 1, self.now, oom_killed, termination_message
+        )
+        self.driver(**{"exit": container_exit, "containers_running": False, "ended": True} | fields)
         return self.step()
 
     def succeed(self, **fields: Any) -> Decision:

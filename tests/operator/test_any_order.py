@@ -16,10 +16,10 @@ from xgbjob_api.protocol import TerminationMessage
 from xgbjob_api.result import Progress, Summary
 from xgbjob_api.spec import JobSpec
 from xgbjob_api.status import JobStatus
-from xgbjob_operator import diagnosis
-from xgbjob_operator.actions import Action, CreateDriver, DeletePod, HaltPod
-from xgbjob_operator.decision import decide
-from xgbjob_operator.facts import Admission, Exit, Facts, Pod
+from xgbjob_operator.lifecycle.actions import Action, CreateDriver, DeletePod, StopPod
+from xgbjob_operator.lifecycle.attempt import diagnosis
+from xgbjob_operator.lifecycle.decision import decide
+from xgbjob_operator.lifecycle.facts import Admission, Exit, Facts, Pod
 
 BATCHES, ORDERS, STEPS = 4, 500, 60
 EDITS = [
@@ -36,8 +36,8 @@ SCHEDULES = [{}, {"retrain": {"schedule": "* * * * *"}}, {"retrain": {"schedule"
 
 class World:
     def __init__(self, seed: int) -> None:
-        self.chance = random.Random(seed)
-        self.schedule = self.chance.choice(SCHEDULES)
+        self.rng = random.Random(seed)
+        self.schedule = self.rng.choice(SCHEDULES)
         self.job, self.now = job(**self.schedule), START
         self.pods: dict[str, Pod] = {}
         self.made = 0
@@ -48,13 +48,13 @@ class World:
 
     def reconcile(self, *, faulty: bool) -> None:
         seen_job, seen_pods = self.job, tuple(self.pods.values())
-        if faulty and self.chance.random() < 0.4:
+        if faulty and self.rng.random() < 0.4:
             seen_job, seen_pods = (
-                self.chance.choice(self.past[-15:])[0],
-                self.chance.choice([self.past[0], *self.past[-15:]])[1],
+                self.rng.choice(self.past[-15:])[0],
+                self.rng.choice([self.past[0], *self.past[-15:]])[1],
             )
-        rival = "ml/older" if faulty and self.chance.random() < 0.2 else None
-        facts = Facts(seen_job, seen_pods, self.now, self.admission, rival)
+        yield_to = "ml/older" if faulty and self.rng.random() < 0.2 else None
+        facts = Facts(seen_job, seen_pods, self.now, self.admission, yield_to)
         decision = decide(facts)
         if decision.needs_live_facts:
             facts = replace(facts, job=self.job, pods=tuple(self.pods.values()))
@@ -64,16 +64,16 @@ class World:
                 return
             self.store(decision.status)
         if facts.job.generation == self.job.generation and decision.status.phase in ("Pending", "Running"):
-            assert decision.wake_at, "an unfinished run would never be looked at again"
+            assert decision.requeue_at, "an unfinished run would never be reconciled again"
         if (planned := decision.status.schedule) and isinstance(spec := facts.job.spec, JobSpec) and not spec.suspend:
-            assert decision.wake_at, "a tick would be slept through"
+            assert decision.requeue_at, "a tick would be slept through"
             if decision.status.run.finished_at:
-                assert decision.wake_at <= max(planned.next_run_at, self.now + timedelta(seconds=2))
+                assert decision.requeue_at <= max(planned.next_run_at, self.now + timedelta(seconds=2))
         for action in decision.actions:
-            if faulty and self.chance.random() < 0.2:
+            if faulty and self.rng.random() < 0.2:
                 self.admission = None
                 return
-            self.carry_out(action, refused=faulty and self.chance.random() < 0.1)
+            self.execute(action, refused=faulty and self.rng.random() < 0.1)
 
     def store(self, status: JobStatus) -> None:
         before = self.job.status
@@ -89,7 +89,9 @@ class World:
         if not (run := status.run):
             return
         ended = range(run.number if run.finished_at else run.number - 1, 0, -1)
-        assert [int(past.id.split("-")[1]) for past in status.history] == list(ended)[:10], "a run left no one line"
+        assert [int(past.id.split("-")[1]) for past in status.history] == list(ended)[:10], (
+            "a run has no history entry, or several"
+        )
         if run.trigger != "Scheduled":
             return
         if before.run.id != run.id:
@@ -101,7 +103,7 @@ class World:
             assert is_ready, "a scheduled run took Ready away"
             assert not {"Reconciling", "Stalled"} & {each.type for each in status.conditions}
 
-    def carry_out(self, action: Action, *, refused: bool) -> None:
+    def execute(self, action: Action, *, refused: bool) -> None:
         match action:
             case CreateDriver(run=run):
                 name = str(run.driver_pod)
@@ -113,12 +115,12 @@ class World:
                     self.add(name, self.job.uid)
             case DeletePod(pod, force) if pod.uid in self.pods:
                 self.require_recorded(self.pods[pod.uid])
-                self.change(pod.uid, delete_by=pod.delete_by or self.now)
+                self.change(pod.uid, deletion_timestamp=pod.deletion_timestamp or self.now)
                 if force or not pod.scheduled or pod.ended:
                     self.remove(pod.uid)
-            case HaltPod(pod) if pod.uid in self.pods:
+            case StopPod(pod) if pod.uid in self.pods:
                 self.require_recorded(self.pods[pod.uid])
-                self.change(pod.uid, halted=True)
+                self.change(pod.uid, stop_requested=True)
 
     def require_recorded(self, pod: Pod) -> None:
         run = self.job.status.run
@@ -134,29 +136,32 @@ class World:
     def remove(self, uid: str) -> None:
         self.pods = {key: pod for key, pod in self.pods.items() if uid not in (pod.uid, pod.owner_uid)}
 
-    def end(self, pod: Pod, report: TerminationMessage | None = None, **fields: object) -> None:
-        sidecar = self.chance.random() < 0.2
-        ending = Exit(0 if report and report.result else 1, self.now, self.chance.random() < 0.1, report)
-        self.change(pod.uid, exit=ending, busy=sidecar, ended=not sidecar, **fields)
+    def end(self, pod: Pod, termination_message: TerminationMessage | None = None, **fields: object) -> None:
+        sidecar = self.rng.random() < 0.2
+        container_exit = Exit(
+            0 if termination_message and termination_message.result else 1,
+            self.now,
+            self.rng.random() < 0.1,
+            termination_message,
+        )
+        self.change(pod.uid, exit=container_exit, containers_running=sidecar, ended=not sidecar, **fields)
 
     def pod_event(self, pod: Pod) -> None:
-        roll, driver = self.chance.random(), pod.owner_uid == self.job.uid
+        roll, driver = self.rng.random(), pod.owner_uid == self.job.uid
         if roll < 0.05:
             self.remove(pod.uid)
-        elif roll < 0.1 and not pod.delete_by:
-            self.change(pod.uid, disruption="Evicted", delete_by=self.now)
+        elif roll < 0.1 and not pod.deletion_timestamp:
+            self.change(pod.uid, disruption="Evicted", deletion_timestamp=self.now)
         elif not pod.live:
             return
         elif not pod.started and roll < 0.3 and not pod.scheduled:
             self.change(pod.uid, unschedulable="no room")
         elif not pod.started:
-            self.change(pod.uid, scheduled=True, unschedulable=None, started=True, busy=True)
+            self.change(pod.uid, scheduled=True, unschedulable=None, started=True, containers_running=True)
         elif roll < 0.25:
             self.end(
                 pod,
-                self.chance.choice([None, TerminationMessage(reason=self.chance.choice(list(Reason)))])
-                if driver
-                else None,
+                self.rng.choice([None, TerminationMessage(reason=self.rng.choice(list(Reason)))]) if driver else None,
             )
         elif driver and roll < 0.5:
             self.published.append(summary(f"{pod.name}-{pod.uid}"))
@@ -165,29 +170,25 @@ class World:
         elif driver and roll < 0.75:
             self.add(f"executor-{self.made}", pod.uid)
         elif driver:
-            self.change(
-                pod.uid, progress=Progress(stage=self.chance.choice(["startup", "train", "save"]), done=self.made)
-            )
+            self.change(pod.uid, progress=Progress(stage=self.rng.choice(["startup", "train", "save"]), done=self.made))
 
     def check_result_is_collected(self, pod: Pod) -> None:
-        """Whenever the operator next looks, and whatever the spec has become by then."""
+        """Whenever the operator next reconciles, and whatever the spec has become by then."""
         run = self.job.status.run
         if run and run.attempt_is_open and run.driver_pod == pod.name and run.driver_uid in (None, pod.uid):
-            later = Facts(
-                edited(self.job, **self.chance.choice(EDITS)), (*self.pods.values(),), self.now + timedelta(9)
-            )
+            later = Facts(edited(self.job, **self.rng.choice(EDITS)), (*self.pods.values(),), self.now + timedelta(9))
             assert decide(later).status.result == self.published[-1]
 
     def step(self) -> None:
-        roll = self.chance.random()
+        roll = self.rng.random()
         if roll < 0.4:
             self.reconcile(faulty=True)
         elif roll < 0.8 and self.pods:
-            self.pod_event(self.chance.choice(list(self.pods.values())))
+            self.pod_event(self.rng.choice(list(self.pods.values())))
         elif roll < 0.95:
-            self.now += timedelta(seconds=self.chance.choice([1, 5, 5, 11, 30, 130, 1000]))
+            self.now += timedelta(seconds=self.rng.choice([1, 5, 5, 11, 30, 130, 1000]))
         else:
-            self.job = edited(self.job, **self.schedule | self.chance.choice(EDITS))
+            self.job = edited(self.job, **self.schedule | self.rng.choice(EDITS))
         self.past.append((self.job, tuple(self.pods.values())))
         self.check_one_live_driver()
 
@@ -218,7 +219,7 @@ def test_one_live_driver_no_lost_result_and_every_run_ends(batch: int) -> None:
         except BaseException as error:
             error.add_note(f"seed {seed}")
             raise
-        reached |= {told.reason for status in world.recorded for told in [status, *status.conditions]}
+        reached |= {message.reason for status in world.recorded for message in [status, *status.conditions]}
     assert reached >= {
         "Trained",
         "Serving",

@@ -4,11 +4,11 @@ from datetime import timedelta
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.operator.builders import START, Story, job, summary
+from tests.operator.builders import START, Scenario, job, summary
 from xgbjob_api.protocol import TerminationMessage
 from xgbjob_api.result import Progress
-from xgbjob_operator.facts import Exit
-from xgbjob_operator.metrics import Metrics
+from xgbjob_operator.lifecycle.facts import Exit
+from xgbjob_operator.monitoring.metrics import Metrics
 
 
 def scraped(metrics: Metrics) -> dict[str, float]:
@@ -17,17 +17,17 @@ def scraped(metrics: Metrics) -> dict[str, float]:
     return {" ".join([each.name.removeprefix("xgbjob_"), *each.labels.values()]): each.value for each in samples}
 
 
-def fresh(story: Story, *, leading: bool = True) -> Metrics:
+def fresh(scenario: Scenario, *, is_leader: bool = True) -> Metrics:
     """Of an operator that has just started."""
-    return Metrics(lambda: [story.job], lambda: leading)
+    return Metrics(lambda: [scenario.job], lambda: is_leader)
 
 
 def test_a_jobs_series_come_from_its_status_alone() -> None:
-    story = Story(job(retrain={"schedule": "@hourly"})).start()
-    assert scraped(fresh(story))["run_progress_ratio ml fare"] == 0.1
-    story.succeed()
-    story.step(3600)
-    story.start().end(TerminationMessage(result=story.status.result, unchanged=True))
+    scenario = Scenario(job(retrain={"schedule": "@hourly"})).start()
+    assert scraped(fresh(scenario))["run_progress_ratio ml fare"] == 0.1
+    scenario.succeed()
+    scenario.step(3600)
+    scenario.start().end(TerminationMessage(result=scenario.status.result, unchanged=True))
     expected = {
         "job_phase ml fare Succeeded": 1,
         "job_last_outcome ml fare Unchanged": 1,
@@ -39,30 +39,37 @@ def test_a_jobs_series_come_from_its_status_alone() -> None:
         "job_next_run_timestamp_seconds ml fare": START.timestamp() + 7200,
         "operator_leader": 1,
     }
-    assert expected.items() <= scraped(fresh(story)).items()
+    assert expected.items() <= scraped(fresh(scenario)).items()
 
 
 def test_a_standby_publishes_no_job() -> None:
-    series = scraped(fresh(Story().start(), leading=False))
+    series = scraped(fresh(Scenario().start(), is_leader=False))
     assert series["operator_leader"] == 0
     assert not [name for name in series if "fare" in name]
 
 
 def test_a_driver_cannot_make_series_of_its_own() -> None:
-    story = Story().start()
-    story.end(TerminationMessage(result=summary(metrics={"rmse": 1, 'x"} 1\nup{a="': 2})))
-    assert [name for name in scraped(fresh(story)) if "model_metric" in name] == ["model_metric ml fare rmse"]
+    scenario = Scenario().start()
+    scenario.end(TerminationMessage(result=summary(metrics={"rmse": 1, 'x"} 1\nup{a="': 2})))
+    assert [name for name in scraped(fresh(scenario)) if "model_metric" in name] == ["model_metric ml fare rmse"]
 
 
 def test_each_run_and_each_wait_is_counted_once() -> None:
-    story = Story().start(Progress(stage="startup"))
-    metrics = fresh(story)
-    story.now += timedelta(seconds=40)
-    for happens in (story.start, story.step, lambda: story.edit(seed=1), story.pods.clear, story.start, story.succeed):
-        before = story.status
+    scenario = Scenario().start(Progress(stage="startup"))
+    metrics = fresh(scenario)
+    scenario.now += timedelta(seconds=40)
+    for happens in (
+        scenario.start,
+        scenario.step,
+        lambda: scenario.edit(seed=1),
+        scenario.pods.clear,
+        scenario.start,
+        scenario.succeed,
+    ):
+        before = scenario.status
         happens()
-        metrics.count(before, story.status)
-    metrics.count(story.status, story.edit(seed=1, backoffLimit=5).status)
+        metrics.count(before, scenario.status)
+    metrics.count(scenario.status, scenario.edit(seed=1, backoffLimit=5).status)
     expected = {
         "runs_total Superseded": 1,
         "runs_total Succeeded": 1,
@@ -75,13 +82,15 @@ def test_each_run_and_each_wait_is_counted_once() -> None:
 
 
 def test_gpu_time_is_that_of_placed_executors_until_their_driver_ends() -> None:
-    story = Story(job(device="cuda", executors={"instances": 2})).start()
-    story.executor(1, gpus=1, scheduled=True)
-    story.executor(2, gpus=1)
-    story.step()
-    story.executor(2, scheduled=True)
-    story.step(100)
-    story.driver(exit=Exit(0, story.now + timedelta(seconds=50), report=TerminationMessage(result=summary())))
-    story.step(9000)
-    story.step(9000)
-    assert scraped(fresh(story))["gpu_seconds_total ml fare"] == 100 + 2 * 50
+    scenario = Scenario(job(device="cuda", executors={"instances": 2})).start()
+    scenario.executor(1, gpus=1, scheduled=True)
+    scenario.executor(2, gpus=1)
+    scenario.step()
+    scenario.executor(2, scheduled=True)
+    scenario.step(100)
+    scenario.driver(
+        exit=Exit(0, scenario.now + timedelta(seconds=50), termination_message=TerminationMessage(result=summary()))
+    )
+    scenario.step(9000)
+    scenario.step(9000)
+    assert scraped(fresh(scenario))["gpu_seconds_total ml fare"] == 100 + 2 * 50

@@ -6,21 +6,21 @@ from typing import Any
 
 import pytest
 
-from tests.operator.builders import Story, job
+from tests.operator.builders import Scenario, job
 from xgbjob.pod.spark_settings import spark_settings
 from xgbjob_api.protocol import Assignment
 from xgbjob_api.spec import JobSpec
 from xgbjob_api.status import Cause
-from xgbjob_operator.parsing import parse_pod
-from xgbjob_operator.pods import PodDefaults, driver_pod
+from xgbjob_operator.kube.parsing import parse_pod
+from xgbjob_operator.resources.pods import PodDefaults, driver_pod
 
 IMAGES = PodDefaults("cpu-image", "gpu-image")
 
 
 def built(name: str = "fare", defaults: PodDefaults = IMAGES, **spec: Any) -> tuple[dict[str, Any], Assignment]:
-    story = Story(job(name, **spec))
-    (create,) = story.step().actions
-    driver = driver_pod(story.job, create.spec, create.run, defaults)
+    scenario = Scenario(job(name, **spec))
+    (create,) = scenario.step().actions
+    driver = driver_pod(scenario.job, create.spec, create.run, defaults)
     return driver, Assignment.model_validate_json(driver["metadata"]["annotations"]["xgbjob.io/assignment"])
 
 

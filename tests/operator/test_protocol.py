@@ -16,11 +16,11 @@ GOOD = TerminationMessage(result=summary()).encode()
 
 
 def noise(length: int) -> str:
-    chance = random.Random(length)
-    return "".join(chr(chance.randrange(0x4E00, 0x9FFF)) for _ in range(length))
+    rng = random.Random(length)
+    return "".join(chr(rng.randrange(0x4E00, 0x9FFF)) for _ in range(length))
 
 
-def test_an_ordinary_report_is_plain_json() -> None:
+def test_an_ordinary_termination_message_is_plain_json() -> None:
     assert json.loads(GOOD)["result"]["metrics"] == {"rmse": 2.5}
     assert TerminationMessage.decode(GOOD) == TerminationMessage(result=summary())
 
@@ -39,11 +39,11 @@ def test_a_result_survives_the_longest_uri_and_huge_parameters() -> None:
 
 def test_a_long_error_keeps_its_reason_and_its_start() -> None:
     text = TerminationMessage(reason=Reason.INVALID_DATA, message=noise(9000)).encode()
-    report = TerminationMessage.decode(text)
+    termination_message = TerminationMessage.decode(text)
     assert len(text.encode()) <= TERMINATION_MESSAGE_BYTES
-    assert report
-    assert report.reason == Reason.INVALID_DATA
-    assert report.message.startswith(noise(9000)[:200])
+    assert termination_message
+    assert termination_message.reason == Reason.INVALID_DATA
+    assert termination_message.message.startswith(noise(9000)[:200])
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_a_long_error_keeps_its_reason_and_its_start() -> None:
     ],
     ids=range(11),
 )
-def test_a_garbled_report_is_no_report(text: str) -> None:
+def test_a_garbled_termination_message_is_ignored(text: str) -> None:
     assert TerminationMessage.decode(text) is None
 
 

@@ -1,0 +1,1 @@
+"""Talking to the API server: requests, watches, leader election, and parsing and validating what it returns."""

@@ -1,0 +1,1 @@
+"""One driver pod with its executors: starting, running, and how it ended."""

@@ -19,7 +19,7 @@ installCRD: true
 # watchNamespaces is set.
 aggregateRoles: auto
 
-# The operator's pods. One replica acts; the others stand by.
+# The operator's pods. One replica is the leader; the others are standbys.
 replicas: 2
 podDisruptionBudget: true
 resources:

@@ -80,4 +80,4 @@ tests:
         eval_time: 16m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "No xgbjob operator leads, so no run starts and no other xgbjob alert can fire"}
+            exp_annotations: {summary: "The xgbjob operator has no leader, so no run starts and no other xgbjob alert can fire"}

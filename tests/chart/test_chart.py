@@ -37,7 +37,7 @@ def test_the_defaults_need_no_other_crd_and_a_single_replica_blocks_no_drain() -
     assert not rendered(replicas=1, installCRD=False).keys() & {"PodDisruptionBudget", "CustomResourceDefinition"}
 
 
-def test_watch_namespaces_gives_the_same_rights_by_roles_alone() -> None:
+def test_watch_namespaces_gives_the_same_permissions_by_roles_alone() -> None:
     objects = rendered(watchNamespaces=["ml", "ops"])
     assert not objects.keys() & {"ClusterRole", "ClusterRoleBinding"}
     (everywhere,) = (role for role in rendered()["ClusterRole"] if role["metadata"]["name"] == "xgbjob-operator")

@@ -26,7 +26,7 @@ def kustomized(folder: Path) -> Any:
     return yaml.load(run(kubernetes_binary("kubectl"), "kustomize", folder).stdout)
 
 
-def complaints(manifest: object) -> list[str]:
+def schema_errors(manifest: object) -> list[str]:
     return [error.json_path for error in Draft7Validator(SCHEMA).iter_errors(manifest)]
 
 
@@ -34,11 +34,11 @@ def test_the_editors_schema_takes_the_examples_and_finds_mistakes() -> None:
     Draft7Validator.check_schema(SCHEMA)
     examples = [yaml.load(file) for file in (ROOT / "examples").glob("*.yaml")]
     assert examples
-    assert not [path for example in examples for path in complaints(example)]
+    assert not [path for example in examples for path in schema_errors(example)]
     fare = yaml.load(ROOT / "examples/fare.yaml")
-    assert not complaints(fare | {"spec": fare["spec"] | {"image": None, "device": None}})
+    assert not schema_errors(fare | {"spec": fare["spec"] | {"image": None, "device": None}})
     mistakes = {"retrain": {"timezone": "UTC"}, "device": "gpu", "data": {"train": "a", "split": {"fraction": 1}}}
-    found = complaints(fare | {"spec": fare["spec"] | mistakes})
+    found = schema_errors(fare | {"spec": fare["spec"] | mistakes})
     assert sorted(found) == ["$.spec.data.split.fraction", "$.spec.device", "$.spec.retrain"]
 
 

@@ -13,8 +13,8 @@ from tests.harness import Cluster, lifecycle, tools
 
 @pytest.fixture(scope="session")
 def cluster() -> Iterator[Cluster]:
-    if obstacle := tools.obstacle():
-        pytest.skip(obstacle)
+    if unmet := tools.unmet_requirement():
+        pytest.skip(unmet)
 
     with lifecycle.session() as running:
         yield running

@@ -45,7 +45,7 @@ def test_an_invalid_spec_fails_at_once_with_no_pod(bench: Workbench) -> None:
 def test_a_misspelt_field_of_the_executors_template_is_not_dropped_in_silence(bench: Workbench) -> None:
     job = bench.submit("template", executors={"podTemplate": {"spec": {"toleration": []}}})
     assert "spec.toleration" in job.reaches("Failed", "InvalidSpec")["message"]
-    job.assert_tidy()
+    job.assert_cleaned_up()
 
 
 def test_what_keeps_a_driver_from_starting_is_in_the_status_and_events(bench: Workbench) -> None:
@@ -80,7 +80,7 @@ def test_suspending_frees_the_pods_and_resuming_spends_no_retry(bench: Workbench
     assert (run["number"], run["attempt"], run["failures"]) == (1, 2, 0)
 
 
-def test_a_garbled_report_costs_one_attempt_of_its_own_job(bench: Workbench) -> None:
+def test_a_garbled_termination_message_costs_one_attempt_of_its_own_job(bench: Workbench) -> None:
     # The shell that runs the image's entrypoint reads this first, and so stands in for a broken driver.
     script = """--from-literal=garble=echo '{"result": {"metrics": NaN' >/dev/termination-log; exit 0"""
     bench.kubectl("create", "configmap", "garble", script)

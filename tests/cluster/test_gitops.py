@@ -22,7 +22,7 @@ SPEC = {
     "recipe": None,
     "data": {"train": "pvc://models/months", "label": "y", "window": {"train": 1, "evaluation": 1}},
     "params": {"n_estimators": 20},
-    # A pretend GPU that is held and not used, so that there are GPU hours to count.
+    # A fake GPU that is held and not used, so that there are GPU hours to count.
     "device": "cpu",
     "executors": {"gpus": 1},
 }
@@ -76,7 +76,7 @@ def health(job: Job) -> str:
     return argo.health(job.bench.get("xgbjob", job.name))[0]
 
 
-def holding(status: Document) -> dict[str, str]:
+def true_conditions(status: Document) -> dict[str, str]:
     return {each["type"]: each["lastTransitionTime"] for each in status["conditions"] if each["status"] == "True"}
 
 
@@ -102,9 +102,9 @@ def assert_every_panel_has_data(prometheus: Prometheus, job: Job, since: float) 
         for variable, value in variables.items():
             query = query.replace(variable, value)
         if target["instant"]:
-            points = [series["value"] for series in prometheus.ask("query", query=query)["result"]]
+            points = [series["value"] for series in prometheus.query("query", query=query)["result"]]
         else:
-            found = prometheus.ask("query_range", query=query, start=since, end=time.time(), step=1)["result"]
+            found = prometheus.query("query_range", query=query, start=since, end=time.time(), step=1)["result"]
             points = [point for series in found for point in series["values"]]
         assert any(value != "NaN" for _, value in points), query
 
@@ -148,7 +148,7 @@ def test_a_models_life(bench: Workbench, operator: Operator, prometheus: Prometh
         running = job.until(lambda status: status["phase"] == "Running", past_ends=True)
         assert running["run"]["trigger"] == "Scheduled"
         assert datetime.fromisoformat(running["run"]["createdAt"]) - tick in [timedelta(seconds=s) for s in range(10)]
-        assert (holding(running), health(job)) == ({"Ready": holding(first)["Ready"]}, "Healthy")
+        assert (true_conditions(running), health(job)) == ({"Ready": true_conditions(first)["Ready"]}, "Healthy")
         wait_until(lambda: prometheus.values(f"xgbjob_run_progress_ratio{{{ours}}}"), "progress to be scraped")
         pods, leader = {pod["metadata"]["uid"] for pod in job.pods()}, operator.leader()
         toleration = {"key": "example.com/gpu-pool", "operator": "Exists"}
@@ -179,8 +179,8 @@ def test_a_models_life(bench: Workbench, operator: Operator, prometheus: Prometh
     assert toleration in job.pods("executor")[0]["spec"]["tolerations"]
     fourth = end_of_run(job, 4)
     assert (fourth["phase"], fourth["reason"], fourth["result"]) == ("Failed", "NotAccepted", second["result"])
-    assert holding(fourth).keys() == {"Ready", "Failed"}
-    assert (holding(fourth)["Ready"], health(job)) == (holding(first)["Ready"], "Healthy")
+    assert true_conditions(fourth).keys() == {"Ready", "Failed"}
+    assert (true_conditions(fourth)["Ready"], health(job)) == (true_conditions(first)["Ready"], "Healthy")
     assert latest(job) == second["run"]["id"]
     wait_until(
         lambda: prometheus.values(f'ALERTS{{alertname="XGBJobModelRefused", {ours}}}'), "the alert to be pending"

@@ -1,4 +1,4 @@
-"""Placement on the node's two pretend GPUs."""
+"""Placement on the node's two fake GPUs."""
 
 from tests.cluster.workbench import HELD, Job, Workbench
 from tests.harness import wait_until
@@ -18,12 +18,12 @@ def test_cuda_executors_get_a_gpu_each_and_never_train_on_the_cpu(bench: Workben
 
     job.edit(startDeadlineSeconds=1)
     job.reaches("Failed", "Unschedulable")
-    job.assert_tidy()
+    job.assert_cleaned_up()
 
     job.edit(startDeadlineSeconds=900, executors={"instances": 2})
     status = job.reaches("Failed", "GPUUnavailable")
     assert (status["run"]["number"], status["run"]["attempt"], status.get("result")) == (2, 1, None)
-    job.assert_tidy()
+    job.assert_cleaned_up()
 
 
 def test_two_jobs_that_each_hold_one_of_two_gpus_both_finish(bench: Workbench) -> None:
@@ -49,5 +49,5 @@ def test_two_jobs_that_each_hold_one_of_two_gpus_both_finish(bench: Workbench) -
 def finished(job: Job) -> dict[str, int]:
     status = job.reaches("Succeeded")
     assert status["result"]["workers"] == 2
-    job.assert_tidy()
+    job.assert_cleaned_up()
     return status["run"]

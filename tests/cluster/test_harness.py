@@ -66,7 +66,7 @@ def test_the_users_own_cluster_settings_are_ignored(
     assert json.loads(cluster.helm("list", "--namespace=kube-public", "--output=json")) == []
 
 
-def test_a_pod_gets_pretend_cpus_and_gpus(cluster: Cluster) -> None:
+def test_a_pod_gets_fake_cpus_and_gpus(cluster: Cluster) -> None:
     resources = {"limits": {"cpu": "8", "nvidia.com/gpu": "2"}}
     found = run_pod(cluster, cluster.cpu_image, args=["/opt/xgbjob/discover-gpus"], resources=resources)
     assert json.loads(found) == {"name": "gpu", "addresses": ["0"]}

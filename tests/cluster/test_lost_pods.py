@@ -30,7 +30,7 @@ def test_a_run_outlives_its_driver_and_executors_and_gives_way_to_an_edit(bench:
     assert (status["run"]["number"], status["run"]["attempt"], status["result"]["params"]["n_estimators"]) == (2, 1, 3)
     assert json.loads((bench.models / "battered/latest.json").read_text())["runId"] == status["run"]["id"]
     assert not (bench.models / "battered/runs" / run["id"] / "result.json").exists()
-    job.assert_tidy()
+    job.assert_cleaned_up()
     assert len(job.pods()) == 1
 
 
@@ -41,7 +41,7 @@ def test_a_worker_that_is_killed_in_its_pod_costs_a_retry(bench: Workbench) -> N
     assert job.reaches("Pending", "ExecutorLost")["run"]["failures"] == 1
     job.edit(activeDeadlineSeconds=1)
     job.reaches("Failed", "DeadlineExceeded")
-    job.assert_tidy()
+    job.assert_cleaned_up()
 
 
 def test_an_executor_that_runs_out_of_memory_is_named_as_the_cause(bench: Workbench) -> None:
@@ -50,7 +50,7 @@ def test_an_executor_that_runs_out_of_memory_is_named_as_the_cause(bench: Workbe
     data = {"train": "sample://fare"}
     job = bench.submit("greedy", recipe="fare", data=data, params=greedy, executors={"memory": "640Mi"}, backoffLimit=0)
     assert "executors.memory" in job.reaches("Failed", "ExecutorOOMKilled")["message"]
-    job.assert_tidy()
+    job.assert_cleaned_up()
 
 
 def test_executors_that_a_quota_refuses_are_waited_for(bench: Workbench) -> None:

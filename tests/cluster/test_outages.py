@@ -1,4 +1,4 @@
-"""Runs while the operator or the API server is away."""
+"""Runs while the operator or the API server is down."""
 
 import os
 import secrets
@@ -38,7 +38,7 @@ def test_the_operator_dies_at_each_point_of_a_run(bench: Workbench, operator: Op
             bench.kubectl("patch", "pod", run["driverPod"], '--patch={"spec": {"schedulingGates": null}}')
         drivers = [f"pod/{run['driverPod']}" for run in runs]
         bench.kubectl("wait", "--for=jsonpath={.status.phase}=Succeeded", *drivers, "--timeout=240s")
-        # This driver has committed its model, and its report is lost with it.
+        # This driver has committed its model, and its termination message is lost with it.
         bench.kubectl("delete", drivers[1])
         jobs[1].edit(driver={"podTemplate": None})
         wait_until(lambda: not bench.cluster.get("namespace", doomed.namespace), "the namespace to go")
@@ -49,7 +49,7 @@ def test_the_operator_dies_at_each_point_of_a_run(bench: Workbench, operator: Op
     assert list((bench.models / "committed").rglob("model.ubj")) == [bench.file(committed["result"]["modelUri"])]
     assert "/attempt-1/" in committed["result"]["modelUri"]
     for job in jobs:
-        job.assert_tidy()
+        job.assert_cleaned_up()
 
 
 def test_the_standby_takes_over_from_a_leader_that_hangs_and_dies(bench: Workbench, operator: Operator) -> None:
@@ -77,7 +77,7 @@ def test_a_run_and_the_operator_ride_out_an_api_server_outage(bench: Workbench, 
     with bench.cluster.api_server_outage():
         wait_until(lambda: (bench.models / "patient/latest.json").exists(), "the model", 180)
     assert job.reaches("Succeeded")["run"]["attempt"] == 1
-    job.assert_tidy()
+    job.assert_cleaned_up()
     assert restarts(operator) == before
 
 

@@ -1,4 +1,4 @@
-"""The rights that the operator and a run's pods hold, against what the audit log shows them to use."""
+"""The RBAC permissions that the operator and a run's pods hold, against what the audit log shows them to use."""
 
 import json
 
@@ -26,7 +26,7 @@ def audited(cluster: Cluster, user: str, decision: str) -> set[tuple[str, str]]:
     return requests
 
 
-def test_every_right_is_used_and_none_is_missing(bench: Workbench) -> None:
+def test_every_permission_is_used_and_none_is_missing(bench: Workbench) -> None:
     cluster = bench.cluster
     job = bench.submit("watched", **ENDLESS)
     run = job.trains()["run"]
@@ -42,7 +42,7 @@ def test_every_right_is_used_and_none_is_missing(bench: Workbench) -> None:
     # A deadline, because stopping a driver while keeping its log is the operator's one use for patching pods.
     job.edit(activeDeadlineSeconds=1)
     job.reaches("Failed", "DeadlineExceeded")
-    job.assert_tidy()
+    job.assert_cleaned_up()
     assert "told to stop" in bench.kubectl("logs", run["driverPod"])
     assert "told to stop" in next(bench.models.rglob("failure.log")).read_text()
 

@@ -53,7 +53,7 @@ def test_both_recipes_reach_their_rmse_on_two_executor_pods(bench: Workbench, op
     publishers = [name for pod in operator.pods() if series in operator.metrics(name := pod["metadata"]["name"])]
     assert publishers == [operator.leader()]
     for job in jobs.values():
-        job.assert_tidy()
+        job.assert_cleaned_up()
         assert {"Starting", "Training", "Trained"} <= job.events().keys()
 
 
@@ -106,7 +106,7 @@ def test_a_fault_in_the_data_is_final_and_leaves_its_log(bench: Workbench) -> No
         assert status["reason"] in ("InvalidData", "InvalidSpec")
         assert words in status["message"]
         assert status["run"]["attempt"] == 1
-        job.assert_tidy()
+        job.assert_cleaned_up()
         assert words in bench.kubectl("logs", status["run"]["driverPod"])
         (record,) = (bench.models / job.name / "runs" / status["run"]["id"]).rglob("failure.log")
         assert words in record.read_text()
@@ -141,8 +141,8 @@ def test_long_names_a_sidecar_an_arbitrary_uid_and_a_job_made_anew(bench: Workbe
     assert len({first["runId"], second["runId"], deleted_run}) == 3
     assert bench.file(second["modelUri"]).stat().st_uid == 1_000_680_000
     assert anew.pods("driver")[0]["spec"]["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
-    with_sidecar.assert_tidy()
-    anew.assert_tidy()
+    with_sidecar.assert_cleaned_up()
+    anew.assert_cleaned_up()
     assert not deleted.pods()
     bench.kubectl("delete", "xgbjobs", "--all")
     wait_until(lambda: not bench.get("pods")["items"], "the pods to go with their jobs")

@@ -125,7 +125,7 @@ class Job:
         events = self.bench.get("events", f"--field-selector=involvedObject.uid={self.uid}")["items"]
         return {event["reason"]: event["message"] for event in sorted(events, key=lambda event: event["lastTimestamp"])}
 
-    def assert_tidy(self) -> None:
+    def assert_cleaned_up(self) -> None:
         """All that remains of a finished job is the ended drivers that its status names."""
         kept = self.bench.get("xgbjob", self.name)["status"]["run"]["keptPods"]
 

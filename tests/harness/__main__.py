@@ -14,9 +14,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tests.harness", description=__doc__)
     parser.add_argument("command", choices=COMMANDS)
     command = parser.parse_args().command
-    if obstacle := tools.obstacle():
+    if unmet := tools.unmet_requirement():
         # Only `up` has failed: `make test` goes on, and its cluster tests give the same reason.
-        print(f"Nothing done: {obstacle}.", file=sys.stderr)
+        print(f"Nothing done: {unmet}.", file=sys.stderr)
         sys.exit(command == "up")
     try:
         COMMANDS[command]()

@@ -26,7 +26,7 @@ def build_all() -> None:
 def build(target: str, image: str) -> None:
     with step(f"Building {image}"):
         options = ["--isolation=chroot", "--pull-never", "--layers", f"--build-arg=BASE_IMAGE={BASE_IMAGE}"]
-        buildah("build", *options, *_lend_pip_settings(), f"--target={target}", f"--tag={image}", str(ROOT))
+        buildah("build", *options, *_mount_pip_settings(), f"--target={target}", f"--tag={image}", str(ROOT))
 
 
 def buildah(*arguments: str) -> str:
@@ -72,7 +72,7 @@ def _build_base() -> None:
             archive.unlink()
 
 
-def _lend_pip_settings() -> list[str]:
+def _mount_pip_settings() -> list[str]:
     """Mounts that let pip in a build reach the index as this machine does. Their content stays out of the image."""
     settings, mounts = ["[global]"], []
     if index := os.environ.get("PIP_INDEX_URL"):

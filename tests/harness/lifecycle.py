@@ -25,7 +25,7 @@ from tests.harness.layout import (
 )
 from tests.harness.processes import HarnessError, step, wait_until
 
-# Only a cluster that `up` has finished is reused. Anything else that is found is the wreck of an earlier run.
+# Only a cluster that `up` has finished is reused. Anything else that is found is left over from an earlier run.
 _KEPT = STATE / "kept"
 _GPU = "nvidia.com/gpu"
 
@@ -37,7 +37,7 @@ def prepare() -> None:
 
 def up() -> None:
     """Starts a cluster that stays up, or updates the one that is."""
-    with _turn():
+    with _checkout_lock():
         _start_or_update()
         _KEPT.touch()
 
@@ -45,7 +45,7 @@ def up() -> None:
 @contextmanager
 def session() -> Iterator[Cluster]:
     """The cluster that `up` left, brought up to date; or else a new one, for as long as the block lasts."""
-    with _turn():
+    with _checkout_lock():
         _start_or_update()
         if not _is_kept():
             try:
@@ -69,7 +69,7 @@ def _is_kept() -> bool:
 
 
 @contextmanager
-def _turn() -> Iterator[None]:
+def _checkout_lock() -> Iterator[None]:
     """Waits for any other run in this checkout. Until the block ends, SIGTERM unwinds as Ctrl-C does."""
     TOOLS.mkdir(exist_ok=True)
     with (TOOLS / "cluster.lock").open("w") as lock:
@@ -120,17 +120,17 @@ def _start(cluster: Cluster) -> None:
     daemons.start_kubelet()
     wait_until(lambda: cluster.get("node", NODE), "the node to register")
     daemons.start_service_network()
-    _pretend_gpus(cluster)
+    _fake_gpus(cluster)
     wait_until(lambda: not cluster.get("node", NODE)["spec"].get("taints"), "the node to take pods")
     wait_until(lambda: cluster.kubectl("get", "serviceaccount/default", "configmap/kube-root-ca.crt"), "controllers")
     wait_until(lambda: API_SERVICE_IP in cluster.run("iptables-save", "-t", "nat").stdout, "kube-proxy's rules")
 
 
-def _pretend_gpus(cluster: Cluster) -> None:
+def _fake_gpus(cluster: Cluster) -> None:
     """To the scheduler and kubelet a GPU is only a count, so pods can ask for these and get them."""
     patch = json.dumps({"status": {"capacity": {_GPU: str(NODE_GPUS)}}})
     cluster.kubectl("patch", "node", NODE, "--subresource=status", f"--patch={patch}")
-    wait_until(lambda: _GPU in cluster.get("node", NODE)["status"]["allocatable"], "the pretend GPUs")
+    wait_until(lambda: _GPU in cluster.get("node", NODE)["status"]["allocatable"], "the fake GPUs")
 
 
 def _install(cluster: Cluster, *, restart_operator: bool) -> None:
@@ -144,11 +144,11 @@ def _install(cluster: Cluster, *, restart_operator: bool) -> None:
         try:
             cluster.install_chart()
         except HarnessError as error:
-            raise HarnessError(f"{error}\n{_operator_evidence(cluster)}") from error
+            raise HarnessError(f"{error}\n{_operator_diagnostics(cluster)}") from error
 
 
-def _operator_evidence(cluster: Cluster) -> str:
-    """Its Events and last words, which go with the cluster when a start fails."""
+def _operator_diagnostics(cluster: Cluster) -> str:
+    """Its Events and last log lines, which go with the cluster when a start fails."""
     kubectl = ["kubectl", f"--namespace={OPERATOR_NAMESPACE}"]
     pods = cluster.run(*kubectl, "get", "pods", "--output=name", check=False).stdout.split()
     queries = [["events"], *(["logs", pod, "--tail=40"] for pod in pods)]
@@ -156,7 +156,7 @@ def _operator_evidence(cluster: Cluster) -> str:
 
 
 def _write_in_cluster() -> None:
-    """Writes the one door to the cluster. It overrides every setting that could lead a client to another."""
+    """Writes the only way into the cluster. It overrides every setting that could lead a client to another."""
     settings = {
         "AWS_EC2_METADATA_DISABLED": "true",
         "KUBECONFIG": credentials.kubeconfig("admin"),

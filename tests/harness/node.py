@@ -45,7 +45,7 @@ def is_running() -> bool:
 
 
 def enter() -> list[Word]:
-    """The words that make the command after them run on the node."""
+    """The arguments that make the command after them run on the node."""
     if not (init := _find_init()):
         raise HarnessError("The cluster is not up")
     return [*_joining(cgroups.for_daemons()), "nsenter", f"--target={init}", "--all", *_CLEAN_ENVIRONMENT]

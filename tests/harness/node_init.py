@@ -28,7 +28,7 @@ def main() -> None:
     run("mount", "-t", "proc", "proc", "/proc")
     _mount_folders()
     _mount_sysfs()
-    _pretend_cpus()
+    _fake_cpus()
     _shield_kernel_settings()
     # kubelet needs shared mounts. They were all made private first, so nothing reaches the machine.
     run("mount", "--make-rshared", "/")
@@ -59,7 +59,7 @@ def _mount_sysfs() -> None:
     cgroups.mount_in_node()
 
 
-def _pretend_cpus() -> None:
+def _fake_cpus() -> None:
     """Lets a small machine schedule a driver and several executors that each ask for a whole CPU.
 
     kubelet adds up the CPUs of each NUMA node in sysfs, so the real ones are listed under several. Made-up CPUs

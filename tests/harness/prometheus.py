@@ -29,13 +29,13 @@ class Prometheus:
         )
         (self.folder / "next").replace(self.folder / "targets.json")
 
-    def ask(self, endpoint: str, **parameters: object) -> Any:
+    def query(self, endpoint: str, **parameters: object) -> Any:
         fields = [word for name, value in parameters.items() for word in ("--data-urlencode", f"{name}={value}")]
         answer = self.cluster.run("curl", "-sS", "--fail-with-body", "--get", *fields, f"{_ADDRESS}/api/v1/{endpoint}")
         return json.loads(answer.stdout)["data"]
 
     def values(self, query: str) -> list[float]:
-        return [float(series["value"][1]) for series in self.ask("query", query=query)["result"]]
+        return [float(series["value"][1]) for series in self.query("query", query=query)["result"]]
 
 
 @contextmanager
@@ -53,7 +53,7 @@ def scraping(cluster: Cluster, folder: Path) -> Iterator[Prometheus]:
     binary = prometheus_binary("prometheus")
     with (folder / "log").open("w") as log, cluster.spawn(binary, *flags, cwd=folder, stderr=log) as process:
         try:
-            wait_until(lambda: prometheus.ask("status/buildinfo"), "Prometheus")
+            wait_until(lambda: prometheus.query("status/buildinfo"), "Prometheus")
             yield prometheus
         finally:
             process.terminate()

@@ -38,7 +38,7 @@ _APT_PACKAGES = {
 _APT = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "--option=DPkg::Lock::Timeout=300"]
 
 
-def obstacle() -> str | None:
+def unmet_requirement() -> str | None:
     """Why the cluster cannot run here, if it cannot."""
     if sys.platform != "linux":
         return "the test cluster needs Linux"

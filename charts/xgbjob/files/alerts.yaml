@@ -49,4 +49,4 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No xgbjob operator leads, so no run starts and no other xgbjob alert can fire
+          summary: The xgbjob operator has no leader, so no run starts and no other xgbjob alert can fire

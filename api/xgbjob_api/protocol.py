@@ -26,7 +26,7 @@ POD_IP_VARIABLE = "XGBJOB_POD_IP"
 SCRATCH_DIR_VARIABLE = "XGBJOB_SCRATCH_DIR"
 """The folder in which a worker may spill."""
 SCRATCH_LIMIT_VARIABLE = "XGBJOB_SCRATCH_LIMIT"
-"""How many bytes it may write there before its pod is evicted, as a whole number. Unset where no limit is known."""
+"""How many bytes it may write there before its pod is evicted, as a whole number. Unset or 0: no limit is known."""
 GPU_VENDOR = "nvidia.com"
 
 # The kubelet keeps 4 KiB of a message, but 12 KiB of a whole pod's in equal shares. This leaves room for five sidecars.

@@ -13,7 +13,7 @@ from xgbjob_api.runs import digest
 from xgbjob_api.spec import GROUP, JobSpec
 from xgbjob_api.status import Run
 from xgbjob_operator.lifecycle.facts import Job
-from xgbjob_operator.resources import names
+from xgbjob_operator.resources import names, scratch
 from xgbjob_operator.resources.metadata import owner_references
 
 _ASSIGNMENT_ANNOTATION = f"{GROUP}/assignment"
@@ -78,9 +78,8 @@ def executor_pod(job: Job, spec: JobSpec, run: Run, defaults: PodDefaults) -> Do
     container = {"resources": _resources(spec.executors.cores, amounts)}
     # NCCL passes data between GPUs through /dev/shm, of which a container otherwise has 64 MB.
     shared_memory = Mount({"emptyDir": {"medium": "Memory"}}, {"mountPath": "/dev/shm"})
-    return _pod(
-        "executor", job, spec, run, defaults, container, [shared_memory, *_claim_mounts(spec, writes_output=False)]
-    )
+    mounts = [shared_memory, scratch.MOUNT, *_claim_mounts(spec, writes_output=False)]
+    return scratch.with_variables(_pod("executor", job, spec, run, defaults, container, mounts))
 
 
 def _claim_mounts(spec: JobSpec, *, writes_output: bool) -> list[Mount]:

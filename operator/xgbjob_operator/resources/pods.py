@@ -76,7 +76,8 @@ def executor_pod(job: Job, spec: JobSpec, run: Run, defaults: PodDefaults) -> Do
         {names.GPU_RESOURCE: str(spec.executor_gpus)} if spec.executor_gpus else {}
     )
     container = {"resources": _resources(spec.executors.cores, amounts)}
-    # NCCL passes data between GPUs through /dev/shm, of which a container otherwise has 64 MB.
+    # Lifts a container's 64 MB of /dev/shm, for libraries that use it within the pod. It does not speed up
+    # training on several GPUs: between pods NCCL uses TCP, even on one node.
     shared_memory = Mount({"emptyDir": {"medium": "Memory"}}, {"mountPath": "/dev/shm"})
     mounts = [shared_memory, scratch.MOUNT, *_claim_mounts(spec, writes_output=False)]
     return scratch.with_variables(_pod("executor", job, spec, run, defaults, container, mounts))

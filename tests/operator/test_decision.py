@@ -84,7 +84,9 @@ def test_undoing_an_invalid_edit_retrains_nothing() -> None:
     assert (scenario.phase_and_reason, scenario.run.number) == (("Succeeded", "Trained"), 1)
 
 
-@pytest.mark.parametrize("reason", [Reason.INVALID_DATA, Reason.GPU_UNAVAILABLE, Reason.GPU_OUT_OF_MEMORY])
+@pytest.mark.parametrize(
+    "reason", [Reason.INVALID_DATA, Reason.GPU_UNAVAILABLE, Reason.GPU_OUT_OF_MEMORY, Reason.DISK_FULL]
+)
 def test_a_fault_that_would_recur_is_final_and_keeps_its_pod(reason: Reason) -> None:
     scenario = Scenario().start()
     scenario.fail(reason)
@@ -92,15 +94,24 @@ def test_a_fault_that_would_recur_is_final_and_keeps_its_pod(reason: Reason) -> 
     assert scenario.step(600).actions == ()
 
 
-def test_other_failures_back_off_until_the_limit() -> None:
+@pytest.mark.parametrize("message", ["no space is left", "no space is left; raise executors.memory"])
+def test_a_full_disk_says_once_what_to_change(message: str) -> None:
+    scenario = Scenario().start()
+    scenario.end(TerminationMessage(reason=Reason.DISK_FULL, message=message))
+    assert str(scenario.status.message).startswith(message)
+    assert str(scenario.status.message).count("executors.memory") == 1
+
+
+@pytest.mark.parametrize("reason", [Reason.STORAGE_ERROR, Reason.ERROR])
+def test_other_failures_back_off_until_the_limit(reason: Reason) -> None:
     scenario = Scenario()
     for delay in (5, 10):
-        scenario.start().fail()
-        assert scenario.phase_and_reason == ("Pending", "StorageError")
+        scenario.start().fail(reason)
+        assert scenario.phase_and_reason == ("Pending", reason)
         assert scenario.step(delay - 1).actions == ()
         assert kinds(scenario.step(1)) == [CreateDriver]
-    scenario.start().fail()
-    assert (scenario.phase_and_reason, scenario.run.attempt) == (("Failed", "StorageError"), 3)
+    scenario.start().fail(reason)
+    assert (scenario.phase_and_reason, scenario.run.attempt) == (("Failed", reason), 3)
 
 
 def test_disruptions_spend_no_retry_and_have_their_own_limit() -> None:

@@ -31,6 +31,7 @@ def test_a_driver_over_its_own_storage_limit_spends_a_retry(message: str, field:
     scenario.step()
     assert (scenario.phase_and_reason, scenario.run.failures) == (("Pending", "EphemeralStorageExceeded"), 1)
     assert f"{field} in driver.podTemplate" in scenario.status.message
+    assert "/scratch" not in scenario.status.message
 
 
 @pytest.mark.parametrize("progress", [Progress(stage="startup"), TRAINING])
@@ -40,6 +41,7 @@ def test_an_executor_over_its_own_storage_limit_is_named_as_the_cause(progress: 
     scenario.fail(Reason.EXECUTOR_LOST)
     assert scenario.phase_and_reason == ("Failed", "EphemeralStorageExceeded")
     assert "sizeLimit in executors.podTemplate" in scenario.status.message
+    assert "larger volume at /scratch" in scenario.status.message
 
 
 def test_a_driver_over_its_limit_while_publishing_gets_one_more_attempt_to_find_its_commit() -> None:

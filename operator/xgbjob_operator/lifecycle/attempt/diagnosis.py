@@ -1,11 +1,13 @@
 """Names why an attempt waits or ended, and the field that would change it."""
 
 from xgbjob_api.faults import Reason
+from xgbjob_api.protocol import TerminationMessage
 from xgbjob_api.status import Cause, Run
 from xgbjob_operator.lifecycle.facts import Facts, Pod
 from xgbjob_operator.lifecycle.reasons import OperatorReason, cause
 
 _SLOW_PREPARATION_SECONDS = 30
+_SPILL_ADVICE = "raise executors.memory or instances, or mount a larger volume at /scratch"
 _IMAGE_WAITS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "ImageInspectError")
 
 
@@ -72,7 +74,10 @@ def executor_loss(executors: list[Pod]) -> Cause | None:
     """A cause of an executor's end that its driver cannot see."""
     for pod in executors:
         if pod.exit and pod.exit.oom_killed:
-            advice = "Raise executors.memory, or spread the data over more executors.instances."
+            advice = (
+                "Workers spill features and the quantised matrix to /scratch, but about 50 bytes for each training row"
+                " stay in memory. Raise executors.memory, or spread the rows over more executors.instances."
+            )
             return cause(OperatorReason.EXECUTOR_OOM_KILLED, f"Executor {pod.name} ran out of memory. {advice}")
         if pod.storage_eviction:
             return _storage_eviction(pod.name, "executors", pod.storage_eviction)
@@ -104,13 +109,24 @@ def _preempted(pod: Pod) -> Cause:
 def _storage_eviction(pod_name: str, field: str, detail: str) -> Cause:
     limit = "that volume's sizeLimit" if "EmptyDir" in detail else "resources.limits.ephemeral-storage"
     message = f"Pod {pod_name} was evicted for its own storage limit: {_quoted(detail)}."
-    return cause(OperatorReason.EPHEMERAL_STORAGE_EXCEEDED, f"{message} Raise {limit} in {field}.podTemplate.")
+    advice = f"Raise {limit} in {field}.podTemplate."
+    if field == "executors":
+        advice += f" Workers spill features and the quantised matrix to /scratch, so you may instead {_SPILL_ADVICE}."
+    return cause(OperatorReason.EPHEMERAL_STORAGE_EXCEEDED, f"{message} {advice}")
+
+
+def _own_cause(termination: TerminationMessage | None) -> Cause | None:
+    """The failure as the driver named it. The job runs outside pods too, so it may not know of /scratch."""
+    if not (termination and termination.reason):
+        return None
+    if termination.reason == Reason.DISK_FULL and "executors.memory" not in termination.message:
+        return cause(Reason.DISK_FULL, f"{_quoted(termination.message)}. To make room, {_SPILL_ADVICE}.")
+    return cause(termination.reason, termination.message)
 
 
 def driver_failure(run: Run, driver: Pod | None) -> Cause:
     """Why a driver that is gone, going or ended gave no result."""
-    termination = driver.termination_message if driver else None
-    own_cause = cause(termination.reason, termination.message) if termination and termination.reason else None
+    own_cause = _own_cause(driver.termination_message if driver else None)
     if own_cause and own_cause.reason not in (Reason.EXECUTOR_LOST, Reason.ERROR):
         return own_cause
     if driver and driver.storage_eviction:

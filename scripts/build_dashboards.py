@@ -93,6 +93,8 @@ def model() -> dashboard.Dashboard:
         "name": 'label_values(xgbjob_job_phase{namespace="$namespace"}, name)',
     }
     stages = f'max by (stage) (xgbjob_model_stage_seconds{{{JOB}, stage!="total"}})'
+    peak_memory = f"max(xgbjob_model_peak_memory_bytes{{{JOB}}})"
+    progress = f"max(xgbjob_run_progress_ratio{{{JOB}}})"
     panels = [
         stat_panel("Age of the model", f"time() - max(xgbjob_model_accepted_timestamp_seconds{{{JOB}}})", "s"),
         stat_panel("Since it was last checked", f"time() - max(xgbjob_job_checked_timestamp_seconds{{{JOB}}})", "s"),
@@ -109,9 +111,10 @@ def model() -> dashboard.Dashboard:
             "{{metric}}",
         ),
         time_series("Rows", f"max by (set) (xgbjob_model_rows{{{JOB}}})", "{{set}}"),
-        bar_gauge("Time by stage", stages, "{{stage}}", "s"),
-        time_series("Progress of the current stage", f"max(xgbjob_run_progress_ratio{{{JOB}}})", "done", "percentunit"),
-        time_series("Phase", f"max by (phase) (xgbjob_job_phase{{{JOB}}})", "{{phase}}").fill_opacity(60),
+        bar_gauge("Time by stage", stages, "{{stage}}", "s").span(12),
+        time_series("Peak memory of a worker", peak_memory, "peak", "bytes").span(12),
+        time_series("Progress of the current stage", progress, "done", "percentunit").span(12),
+        time_series("Phase", f"max by (phase) (xgbjob_job_phase{{{JOB}}})", "{{phase}}").fill_opacity(60).span(12),
     ]
     return _board("model", "xgbjob: model", "now-30d", variables, panels)
 

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.operator.builders import START, Scenario, job, summary
@@ -40,6 +41,13 @@ def test_a_jobs_series_come_from_its_status_alone() -> None:
         "operator_leader": 1,
     }
     assert expected.items() <= scraped(fresh(scenario)).items()
+
+
+@pytest.mark.parametrize("peak", [3 * 2**30, None])
+def test_peak_memory_is_exported_if_the_result_has_it(peak: int | None) -> None:
+    scenario = Scenario().start()
+    scenario.end(TerminationMessage(result=summary(peakMemoryBytes=peak)))
+    assert scraped(fresh(scenario)).get("model_peak_memory_bytes ml fare") == peak
 
 
 def test_a_standby_publishes_no_job() -> None:

@@ -19,6 +19,7 @@ _HELP = {
     "model_metric": "The newest accepted model's metrics on its evaluation rows.",
     "model_stage_seconds": "How long each stage took for the newest accepted model.",
     "model_rows": "The newest accepted model's training, evaluation and dropped rows.",
+    "model_peak_memory_bytes": "The most resident memory that any one worker held for the newest accepted model.",
     "model_accepted_timestamp_seconds": "When the newest accepted model was published.",
     "run_progress_ratio": "How much of its current stage a running job has done.",
     "gpu_seconds_total": "For how long the job's executors have held GPUs.",
@@ -59,6 +60,8 @@ def _samples(status: JobStatus) -> Iterator[tuple[str, str, float]]:
             yield "model_stage_seconds", f',stage="{stage}"', seconds
         for part in ("train", "evaluation", "dropped"):
             yield "model_rows", f',set="{part}"', min(max(getattr(result.rows, part), 0), 2**63)
+        if result.peak_memory_bytes is not None:
+            yield "model_peak_memory_bytes", "", min(max(result.peak_memory_bytes, 0), 2**63)
         yield "model_accepted_timestamp_seconds", "", result.finished_at.timestamp()
 
 

@@ -13,7 +13,7 @@ from tests.harness import argo
 from tests.harness.layout import CHART, ROOT
 from tests.harness.processes import run
 from tests.harness.tools import kubernetes_binary
-from tests.operator.builders import Story, job
+from tests.operator.builders import Scenario, job
 from xgbjob_api.faults import Reason
 from xgbjob_api.spec import JobSpec
 
@@ -75,23 +75,23 @@ def test_the_component_adds_the_check_to_argos_settings(tmp_path: Path) -> None:
 @pytest.mark.services
 def test_argos_health_follows_a_jobs_life() -> None:
     def health(edits_unseen: int = 0) -> str:
-        metadata = {"generation": story.job.generation + edits_unseen}
-        return argo.health({"metadata": metadata, "status": story.status.document()})[0]
+        metadata = {"generation": scenario.job.generation + edits_unseen}
+        return argo.health({"metadata": metadata, "status": scenario.status.document()})[0]
 
     assert argo.health({"metadata": {"generation": 1}})[0] == "Progressing"
-    story = Story(job(retrain={"schedule": "@daily"}))
+    scenario = Scenario(job(retrain={"schedule": "@daily"}))
     assert health() == "Progressing"
-    story.start()
+    scenario.start()
     assert health() == "Progressing"
-    story.succeed()
+    scenario.succeed()
     assert (health(), health(edits_unseen=1)) == ("Healthy", "Progressing")
-    story.step(24 * 3600)
-    assert (story.status.phase, health()) == ("Pending", "Healthy")
-    story.start().fail(Reason.INVALID_DATA)
-    assert (story.status.phase, health()) == ("Failed", "Healthy")
-    story.edit(seed=1, suspend=True)
+    scenario.step(24 * 3600)
+    assert (scenario.status.phase, health()) == ("Pending", "Healthy")
+    scenario.start().fail(Reason.INVALID_DATA)
+    assert (scenario.status.phase, health()) == ("Failed", "Healthy")
+    scenario.edit(seed=1, suspend=True)
     assert health() == "Suspended"
-    story.edit(seed=1)
-    story.start().fail(Reason.INVALID_DATA)
-    resource = {"metadata": {"generation": story.job.generation}, "status": story.status.document()}
+    scenario.edit(seed=1)
+    scenario.start().fail(Reason.INVALID_DATA)
+    resource = {"metadata": {"generation": scenario.job.generation}, "status": scenario.status.document()}
     assert argo.health(resource) == ("Degraded", "it broke")

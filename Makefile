@@ -12,7 +12,7 @@ HARNESS := $(BIN)/python -m tests.harness
 # Keeps S3 clients from asking a cloud's metadata service for credentials.
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: help demo check test bench bench-cluster cluster-up cluster-down images pins generate java
+.PHONY: help demo check test gpu-check bench bench-cluster cluster-up cluster-down images pins generate java
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -34,6 +34,9 @@ check: .venv/.installed-dev ## Lint, check types and imports, and run the unit t
 test: check java ## Check, then run the Spark, cluster and GPU tests
 	$(HARNESS) prepare
 	$(BIN)/pytest -m "spark or services or cluster or gpu"
+
+gpu-check: .venv/.installed-dev java ## Run every GPU test and timing, and print one table
+	$(BIN)/python -m benchmarks.gpu_check $(GPU_CHECK_FLAGS)
 
 bench: .venv/.installed-dev java ## Time xgbjob beside stock xgboost.spark, then each feature
 	$(BIN)/python -m benchmarks.training $(BENCH_FLAGS)

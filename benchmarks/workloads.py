@@ -1,18 +1,20 @@
-"""The work that xgbjob, the baseline and the floor are each given."""
+"""The work that xgbjob, stock xgboost.spark and plain XGBoost are each given."""
 
 import argparse
 import json
+import math
 import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmarks.measuring import Measurement, measure, xgbjob
+import psutil
+
+from benchmarks.measuring import ROOT, Measurement, cores, measure, xgbjob
 from xgbjob_api.recipes import PREPARED_FARE_COLUMNS, RENTAL_COLUMNS, recipe_named
 from xgbjob_api.spec import API_VERSION, KIND
 
-ROOT = Path(__file__).parents[1]
 REAL_DATA = ROOT.parent / "shared/data"
 GENERATED = ROOT / ".tools/bench"
 GPU_ROWS = 20_000_000
@@ -33,17 +35,17 @@ def sample(recipe: str, rows: int, form: str = "csv", seed: int = 0) -> Path:
     """Synthetic data, written once."""
     path = GENERATED / f"{recipe}-{rows}-{seed}.{form}"
     if not path.exists():
-        folder = path.with_suffix("")
-        xgbjob("sample", recipe, "--rows", rows, "--output", folder, "--format", form, "--seed", seed)
-        (folder / f"synthetic-{recipe}.{form}").rename(path)
-        folder.rmdir()
+        GENERATED.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=GENERATED) as folder:
+            xgbjob("sample", recipe, "--rows", rows, "--output", folder, "--format", form, "--seed", seed)
+            Path(folder, f"synthetic-{recipe}.{form}").rename(path)
     return path
 
 
 def warm_up(device: str = "cpu") -> None:
     """A machine's first run also writes the JVM's class archive, and CuPy's kernels."""
     with tempfile.TemporaryDirectory() as folder:
-        xgbjob("run", ROOT / "examples/rental.yaml", "--output", folder, "--device", device)
+        xgbjob("run", ROOT / "examples/rental.yaml", "--output", folder, "--device", device, timeout=90)
 
 
 def manifest(name: str, spec: dict[str, Any]) -> dict[str, Any]:
@@ -51,16 +53,16 @@ def manifest(name: str, spec: dict[str, Any]) -> dict[str, Any]:
     return dict(json.loads(json.dumps(document, default=str)))
 
 
-def train(spec: dict[str, Any], folder: Path) -> tuple[Measurement, dict[str, Any]]:
+def train(spec: dict[str, Any], folder: Path, timeout: float = math.inf) -> tuple[Measurement, dict[str, Any]]:
     """`xgbjob run`, by default into `folder`/models, and its result."""
     (path := folder / "job.yaml").write_text(json.dumps(manifest("bench", {"output": {"uri": "models"}} | spec)))
-    taken = xgbjob("run", path, "--json")
+    taken = xgbjob("run", path, "--json", timeout=timeout)
     return taken, json.loads(taken.output)
 
 
-def rival(program: str, *arguments: object) -> tuple[float, float]:
+def rival(program: str, *arguments: object, timeout: float = math.inf) -> tuple[float, float]:
     """The seconds and RMSE of `stock` or `floor`."""
-    taken = measure([sys.executable, "-m", f"benchmarks.{program}", *arguments])
+    taken = measure([sys.executable, "-m", f"benchmarks.{program}", *arguments], timeout)
     return taken.seconds, float(taken.output.split()[-1])
 
 
@@ -79,7 +81,7 @@ class Workload:
         return {"recipe": self.recipe, "data": data, "device": self.device}
 
     def description(self, workers: int) -> dict[str, Any]:
-        """For the baseline and the floor."""
+        """For stock xgboost.spark and plain XGBoost."""
         recipe = recipe_named(self.recipe)
         is_nvidias = self.train.name.startswith("taxi_")
         if recipe.layouts:
@@ -112,3 +114,18 @@ def small() -> list[Workload]:
 def synthetic(recipe: str, rows: int, form: str = "csv", device: str = "cpu") -> Workload:
     files = sample(recipe, rows, form), sample(recipe, rows // 4, form, seed=1)
     return Workload(f"{recipe.capitalize()}, {rows:,} synthetic rows of {form}", recipe, *files, device)
+
+
+def stock(work: Workload, folder: Path, timeout: float = math.inf) -> tuple[float, float]:
+    """The seconds and RMSE of stock xgboost.spark with one worker."""
+    heap = min(psutil.virtual_memory().total // 3, 40 * 2**30)
+    conf = {"spark.master": f"local[{cores()}]", "spark.driver.memory": f"{heap >> 20}m"}
+    # On a CPU, the worker has all the cores. On a GPU, they read in parallel.
+    conf["spark.task.cpus"] = str(cores() if work.device == "cpu" else 1)
+    return rival("stock", *map(json.dumps, (work.description(workers=1), conf)), folder / "stock", timeout=timeout)
+
+
+def stages(result: dict[str, Any]) -> str:
+    """Where a run's time went."""
+    timings = result["timings"].items()
+    return ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in timings if stage != "total" and seconds >= 0.05)

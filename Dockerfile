@@ -37,7 +37,9 @@ ENV SPARK_HOME=/opt/venv/lib/python3.11/site-packages/pyspark PYSPARK_PYTHON=/op
     XGBJOB_CLASS_ARCHIVE=/opt/xgbjob/classes.jsa
 COPY images/spark.txt /opt/xgbjob/pins.txt
 RUN pip install --no-deps -r /opt/xgbjob/pins.txt
-COPY jobs/xgbjob/distributed/jvm.py jobs/xgbjob/distributed/log4j2.properties images/archive_classes.py /opt/xgbjob/build/
+COPY jobs/xgbjob/distributed/jvm.py jobs/xgbjob/distributed/pyspark_internals.py \
+     jobs/xgbjob/distributed/log4j2.properties /opt/xgbjob/build/xgbjob/distributed/
+COPY images/archive_classes.py /opt/xgbjob/build/
 RUN SPARK_LOCAL_IP=127.0.0.1 python /opt/xgbjob/build/archive_classes.py && test -s "$XGBJOB_CLASS_ARCHIVE"
 ENTRYPOINT ["tini", "--", "/opt/xgbjob/entrypoint"]
 CMD ["xgbjob", "--help"]

@@ -3,14 +3,17 @@
 import json
 import os
 import tempfile
+import time
 import zipfile
 from contextlib import suppress
 from pathlib import Path
 
-from jvm import Jvm, find_java, spark_home
 from py4j.protocol import Py4JError
 from pyspark import SparkConf, SparkContext
 from pyspark.java_gateway import launch_gateway
+
+from xgbjob.distributed.jvm import Jvm, find_java, spark_home
+from xgbjob.distributed.pyspark_internals import use_gateway
 
 # There is no cluster to exercise, so the classes that talk to one are loaded by name.
 CLUSTER_PACKAGES = (
@@ -27,8 +30,11 @@ CLUSTER_PACKAGES = (
 POD = json.dumps({"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [{"resources": {"limits": {"cpu": "1"}}}]}})
 
 with tempfile.TemporaryDirectory() as scratch:
-    process = Jvm(find_java(), {}, Path(scratch))
-    os.environ.update(process.gateway_environment())
+    process = Jvm(find_java(), {}, Path(scratch), os.environ)
+    while not process.gateway_file.exists():
+        assert process.exit_status() is None, process.log.read_text()
+        time.sleep(0.05)
+    use_gateway(process.gateway_file)
     gateway = launch_gateway()
     settings = {"spark.master": "local[1]", "spark.app.name": "build", "spark.ui.enabled": "false"}
     context = SparkContext(conf=SparkConf(loadDefaults=False).setAll(list(settings.items())), gateway=gateway)

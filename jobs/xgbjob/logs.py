@@ -28,9 +28,8 @@ def set_up() -> None:
     handler.setFormatter(_Json() if as_json else logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
     log.handlers, log.propagate = [handler], False
     log.setLevel(logging.INFO)
-    for chatty in ("py4j", "matplotlib"):
-        logging.getLogger(chatty).setLevel(logging.CRITICAL + 1)
-    # py4j also logs to the root logger when its JVM goes away.
+    logging.getLogger("matplotlib").setLevel(logging.CRITICAL + 1)
+    # With no handler at all, Python prints the warnings that libraries log.
     logging.getLogger().addHandler(logging.NullHandler())
 
 

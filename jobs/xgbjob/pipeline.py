@@ -1,13 +1,15 @@
 """A run, from the spec to the published model. The command line and the driver pod both call `run`."""
 
 import importlib
-import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
-from xgbjob.distributed.platform import Platform
+from xgbjob import startup
 from xgbjob.distributed.session import Session
+from xgbjob.distributed.spark_cluster import SparkCluster
 from xgbjob.publishing.run_store import RunStore, attempt_folder
 from xgbjob_api.defaults import with_defaults
 from xgbjob_api.result import Progress, Result
@@ -30,7 +32,7 @@ class Outcome:
 def run(
     spec: JobSpec,
     identity: RunIdentity,
-    platform: Platform,
+    cluster: SparkCluster,
     on_progress: Callable[[Progress], None],
     *,
     attempt: int = 1,
@@ -46,11 +48,13 @@ def run(
     if committed := store.committed(identity.id):
         return _serve(store, committed)
 
-    with Session(platform, identity.id) as session:
+    startup.limit_threads(cluster.cores)
+    with Session(cluster, identity.id, preload=["xgbjob.worker"]) as session, ThreadPoolExecutor(1) as background:
         # The heavy libraries load here, while the JVM starts.
-        from xgbjob.distributed.stage import train_on_spark
+        from xgbjob.distributed.stage import run_stage
         from xgbjob.plan import compares_models, find_inputs, make_plan
         from xgbjob.publishing.publisher import Publisher
+        from xgbjob.worker import run_worker
 
         inputs = find_inputs(spec.data)
         if latest and may_reuse and latest.is_of(identity.training_hash, inputs.fingerprint):
@@ -62,10 +66,11 @@ def run(
         publisher = Publisher(store, attempt_folder(identity, attempt), identity, inputs.fingerprint, started)
         publisher.record_spec(spec)
 
-        relay = _Relay(on_progress)
-        trained = train_on_spark(session, plan, relay)
+        progress = _ProgressListener(on_progress, background)
+        trained = run_stage(session, partial(run_worker, plan), progress)
+        session.release()
         on_progress(Progress(stage="save"))
-        return _serve(store, store.commit(publisher.publish(plan, trained, latest, relay.first_heard - started)))
+        return _serve(store, store.commit(publisher.publish(plan, trained, latest, progress.first_at - started)))
 
 
 def _serve(store: RunStore, committed: Result) -> Outcome:
@@ -76,14 +81,15 @@ def _serve(store: RunStore, committed: Result) -> Outcome:
 
 
 @dataclass
-class _Relay:
+class _ProgressListener:
     """Passes the workers' progress on. Once they run, the driver is idle, and loads the plotting library."""
 
     on_progress: Callable[[Progress], None]
-    first_heard: float = 0
+    background: Executor
+    first_at: float = 0
 
     def __call__(self, progress: Progress) -> None:
-        if not self.first_heard:
-            self.first_heard = time.monotonic()
-            threading.Thread(target=importlib.import_module, args=["xgbjob.publishing.report.page"]).start()
+        if not self.first_at:
+            self.first_at = time.monotonic()
+            self.background.submit(importlib.import_module, "xgbjob.publishing.report.page")
         self.on_progress(progress)

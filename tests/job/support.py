@@ -86,6 +86,7 @@ def on_workers(workers, action):
         thread.start()
     for thread in threads:
         thread.join()
+    tracker.close()
     if errors:
         raise errors[0]
     return results

@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import os
+import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -67,9 +68,19 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+class _Terminated(BaseException):
+    """Unwinds a command as Ctrl-C does, so that its processes and temporary files go with it."""
+
+
+def _terminate(_number: int, _frame: object) -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # A second one does not wait for the cleaning up.
+    raise _Terminated
+
+
 def console() -> NoReturn:
     """The entry point of the command's own process."""
     startup.prepare()
+    signal.signal(signal.SIGTERM, _terminate)
     status = main()
     sys.stdout.flush()
     sys.stderr.flush()
@@ -84,4 +95,6 @@ def main(command_line: list[str] | None = None) -> int:
         print(fault, *getattr(fault, "__notes__", []), sep="\n", file=sys.stderr)
         return fault.exit_status
     except KeyboardInterrupt:
-        return 130
+        return 128 + signal.SIGINT
+    except _Terminated:
+        return 128 + signal.SIGTERM

@@ -11,7 +11,7 @@ from typing import Any
 from xgbjob import logs, pipeline
 from xgbjob.commands import terminal
 from xgbjob.commands.manifest import absolute, anchored, read_manifests
-from xgbjob.distributed.platform import embedded
+from xgbjob.distributed.spark_cluster import embedded
 from xgbjob.evaluation.gate import judge
 from xgbjob.model.output_folder import LATEST
 from xgbjob.publishing.run_store import RunStore, encode
@@ -37,7 +37,7 @@ def main(arguments: Namespace) -> int:
         names = listing(job.name for job in (manifest, *others))
         raise invalid_spec(f"{arguments.manifest} holds the jobs {names}; run takes a file with one")
     spec = anchored(manifest.spec, arguments.manifest.parent)
-    platform = embedded(spec)
+    cluster = embedded(spec)
 
     latest = RunStore(spec.output.uri).result_at(LATEST)
     identity = RunIdentity(
@@ -50,13 +50,13 @@ def main(arguments: Namespace) -> int:
     # Whoever asks here for another device, number of workers or threshold wants to see it used.
     may_reuse = (
         latest is not None
-        and (latest.device, latest.workers) == (spec.training_device, platform.workers)
+        and (latest.device, latest.workers) == (spec.training_device, cluster.workers)
         and judge(spec, latest.metrics, None)[0]
     )
 
     logs.set_up()
     with redirect_stdout(sys.stderr), terminal.showing_progress() as on_progress:
-        outcome = pipeline.run(spec, identity, platform, on_progress, may_reuse=may_reuse)
+        outcome = pipeline.run(spec, identity, cluster, on_progress, may_reuse=may_reuse)
 
     if arguments.json:
         sys.stdout.buffer.write(encode(outcome.result))

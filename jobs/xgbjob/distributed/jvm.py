@@ -4,7 +4,7 @@
 which rules out a class-data archive. The archive halves Spark's start. An image has one built in; elsewhere the first
 run leaves one in the user's cache.
 
-The image build runs this file before the package is installed, so it imports only the standard library.
+The image build runs this file before the package is installed, with only `pyspark_internals` beside it.
 """
 
 import hashlib
@@ -12,13 +12,13 @@ import importlib.util
 import os
 import shlex
 import shutil
-import struct
 import subprocess
 import sys
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+
+from xgbjob.distributed import pyspark_internals
 
 ARCHIVE_VARIABLE = "XGBJOB_CLASS_ARCHIVE"
 
@@ -56,9 +56,9 @@ def _archive(java: Path, jars: list[Path]) -> Path:
 class Jvm:
     """It exits when its standard input closes, so it cannot outlive this process."""
 
-    def __init__(self, java: Path, conf: Mapping[str, str], scratch: Path) -> None:
-        self.log = scratch / "spark.log"
-        self._address = scratch / "gateway"
+    def __init__(self, java: Path, conf: Mapping[str, str], folder: Path, environment: Mapping[str, str]) -> None:
+        self.log = folder / "spark.log"
+        self.gateway_file = folder / "gateway"
         jars = sorted((spark_home() / "jars").glob("*.jar"))
         self._archive, self._new_archive = _archive(java, jars), None
         sharing = []
@@ -74,20 +74,21 @@ class Jvm:
             "-Xlog:cds=off,cds+dynamic=off",
             *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in _OPENED),
             f"-Xmx{conf.get('spark.driver.memory', '1g').lower().removesuffix('b')}",
-            f"-Djava.io.tmpdir={scratch}",
+            f"-Djava.io.tmpdir={folder}",
             f"-Dlog4j2.configurationFile={Path(__file__).with_name('log4j2.properties').as_uri()}",
             *shlex.split(conf.get("spark.driver.extraJavaOptions", "")),
             *("-cp", os.pathsep.join(filter(None, [*map(str, jars), conf.get("spark.driver.extraClassPath")]))),
-            "org.apache.spark.api.python.PythonGatewayServer",
+            pyspark_internals.GATEWAY_CLASS,
         ]
-        environment = os.environ | {
-            "_PYSPARK_DRIVER_CONN_INFO_PATH": str(self._address),
-            "SPARK_LOCAL_DIRS": str(scratch),
+        variables = {
+            **environment,
+            pyspark_internals.GATEWAY_FILE_VARIABLE: str(self.gateway_file),
+            "SPARK_LOCAL_DIRS": str(folder),
         }
-        environment.pop("SPARK_HOME", None)  # It would put pyspark.zip, which is compiled anew each time, on the path.
+        variables.pop("SPARK_HOME", None)  # It would put pyspark.zip, which is compiled anew each time, on the path.
         with self.log.open("ab") as log:
             self._process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment, start_new_session=True
+                command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=variables, start_new_session=True
             )
 
     def _can_write_archive(self) -> bool:
@@ -95,30 +96,25 @@ class Jvm:
             self._archive.parent.mkdir(parents=True, exist_ok=True)
         return os.access(self._archive.parent, os.W_OK)
 
-    def gateway_environment(self) -> dict[str, str]:
-        """Waits for the JVM, and gives the variables through which PySpark joins it."""
-        while not self._address.exists():
-            if self._process.poll() is not None:
-                raise ChildProcessError(f"Java exited with status {self._process.returncode}")
-            time.sleep(0.005)
-        data = self._address.read_bytes()
-        port, _ = struct.unpack_from("!ii", data)
-        return {"PYSPARK_GATEWAY_PORT": str(port), "PYSPARK_GATEWAY_SECRET": data[8:].decode()}
+    def exit_status(self) -> int | None:
+        return self._process.poll()
 
     def stop(self, *, keep_classes: bool) -> None:
         """With `keep_classes`, a JVM that had no archive first takes a few seconds to write one."""
         assert self._process.stdin
-        if keep_classes and self._new_archive:
+        try:
+            if keep_classes and self._new_archive:
+                self._process.stdin.close()
+                with suppress(OSError, subprocess.TimeoutExpired):
+                    if self._process.wait(60) == 0:
+                        self._new_archive.replace(self._archive)
+                        self._drop_old_archives()
+        finally:
+            self._process.kill()
+            self._process.wait()
             self._process.stdin.close()
-            with suppress(OSError, subprocess.TimeoutExpired):
-                if self._process.wait(60) == 0:
-                    self._new_archive.replace(self._archive)
-                    self._drop_old_archives()
-        self._process.kill()
-        self._process.wait()
-        self._process.stdin.close()
-        if self._new_archive:
-            self._new_archive.unlink(missing_ok=True)
+            if self._new_archive:
+                self._new_archive.unlink(missing_ok=True)
 
     def _drop_old_archives(self) -> None:
         """Each takes some 70 MB, and every new environment needs its own."""

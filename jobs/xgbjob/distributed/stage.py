@@ -1,95 +1,74 @@
-"""The one barrier stage of a run, seen from the driver and from a task."""
+"""Runs a function on all workers at once, as one barrier stage."""
 
-import threading
-import traceback
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
 from queue import Empty
-from typing import Any
+from typing import Any, TypeVar
 
-from pyspark import BarrierTaskContext
-
-from xgbjob.distributed import collective
-from xgbjob.distributed.channel import Address, Inbox
+from xgbjob.distributed import channel, collective
+from xgbjob.distributed.budget import rest_of_container, share_of_machine
 from xgbjob.distributed.session import Session
-from xgbjob.plan import Plan
-from xgbjob.training.devices import open_device
-from xgbjob.training.errors import as_fault
-from xgbjob.worker import Trained, work
+from xgbjob.distributed.task import Finished, Task
+from xgbjob.distributed.worker_context import WorkerContext
 from xgbjob_api.faults import Fault, Reason
 from xgbjob_api.result import Progress
 
-_SECONDS_TO_HEAR_THE_CAUSE = 2
+T = TypeVar("T")
+
+_ROOT_CAUSE_TIMEOUT_SECONDS = 2
 
 
-@dataclass(frozen=True)
-class _Task:
-    plan: Plan
-    threads: int
-    tracker: dict[str, Any]
-    driver: Address
+def run_stage(
+    session: Session, function: Callable[[WorkerContext], T | None], on_progress: Callable[[Progress], None]
+) -> T:
+    """What `function` gives on the first worker, once all have returned. Raises a Fault if any of them fails.
 
-    def __call__(self, _: Iterable[int]) -> list[None]:
-        context = BarrierTaskContext.get()
-        rank, driver = context.partitionId(), self.driver.connect()
-        # An embedded Spark assigns no GPUs, so there the workers take them in turn.
-        gpus = context.resources().get("gpu")
-        try:
-            device = open_device(self.plan.spec.training_device, int(gpus.addresses[0]) if gpus else rank)
-            leave = collective.join(self.tracker, rank)
-            trained = work(self.plan, device, self.threads, driver.send if rank == 0 else lambda _: None)
-            leave()  # Only on success: leaving waits for peers, and would hide an error behind theirs.
-            if trained:
-                driver.send(trained)
-        except Exception as error:
-            fault = as_fault(error)
-            if not fault:
-                fault = Fault(Reason.ERROR, f"worker {rank} failed: {type(error).__name__}: {str(error)[:500]}")
-                fault.add_note(traceback.format_exc())
-            driver.send(fault)
-        return []
+    Each calls it in a fresh process, inside XGBoost's collective. The function and its value must be picklable.
+    """
+    session.wait_until_ready()
+    cluster = session.cluster
+    with ExitStack() as cleanup:
+        scratch = None
+        if cluster.is_embedded:  # A killed worker cannot delete its own folder. In a pod, that goes with the volume.
+            folder = tempfile.TemporaryDirectory(prefix="stage-", dir=session.scratch, ignore_cleanup_errors=True)
+            scratch = Path(cleanup.enter_context(folder))
+        tracker = cleanup.enter_context(closing(collective.Tracker(cluster.workers, cluster.driver_host)))
+        server = cleanup.enter_context(closing(channel.Server(cluster.driver_host, cluster.workers)))
+        in_pod = partial(rest_of_container, cluster.cores, cluster.memory_bytes)
+        budget = share_of_machine(cluster, scratch) if scratch else in_pod
 
+        def report_failure(stage: Future[None]) -> None:
+            if not stage.cancelled() and (error := stage.exception()):
+                server.post(error)
 
-def train_on_spark(session: Session, plan: Plan, on_progress: Callable[[Progress], None]) -> Trained:
-    platform, context = session.platform, session.context()
-    inbox = Inbox(platform.driver_host, platform.workers)
-    tracker = collective.Tracker(platform.workers, platform.driver_host)
-    task = _Task(plan, platform.cores, tracker.address, inbox.address)
-
-    def run_stage() -> None:
-        try:
-            context.parallelize(range(platform.workers), platform.workers).barrier().mapPartitions(task).collect()
-        except Exception as error:
-            with suppress(OSError):
-                inbox.messages.put(session.failure(Reason.EXECUTOR_LOST, "a worker died", error))
-
-    threading.Thread(target=run_stage, daemon=True).start()
-    try:
-        return _await_outcome(inbox, on_progress)
-    except BaseException:
-        inbox.dismiss_workers()
-        raise
-    finally:
-        inbox.close()
-        session.release()
+        session.submit(Task(function, tracker.address, server.address, scratch, budget)).add_done_callback(
+            report_failure
+        )
+        value: T = _await_workers(server, cluster.workers, on_progress)
+        return value
 
 
-def _await_outcome(inbox: Inbox, on_progress: Callable[[Progress], None]) -> Trained:
+def _await_workers(server: channel.Server, workers: int, on_progress: Callable[[Progress], None]) -> Any:
     """When one worker fails, the others lose it. Its own error is the one to tell."""
-    symptom: Fault | None = None
-    while True:
+    values: dict[int, object] = {}
+    secondary: Fault | None = None
+    while len(values) < workers:
         try:
-            message = inbox.messages.get(timeout=_SECONDS_TO_HEAR_THE_CAUSE if symptom else None)
+            message = server.receive(_ROOT_CAUSE_TIMEOUT_SECONDS if secondary else None)
         except Empty:
-            assert symptom
-            raise symptom from None
+            assert secondary
+            raise secondary from None
         match message:
             case Progress():
                 on_progress(message)
-            case Trained():
-                return message
+            case Finished():
+                values[message.rank] = message.value
             case Fault(reason=Reason.EXECUTOR_LOST):
-                symptom = message
-            case Fault():
+                secondary = message
+            case BaseException():
                 raise message
+    return values[0]

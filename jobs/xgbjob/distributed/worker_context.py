@@ -20,3 +20,6 @@ class WorkerContext:
     scratch_bytes: int
     """How much it may write there."""
     on_progress: Callable[[Progress], None]
+    """Reaches the driver from the first worker, and does nothing on the others."""
+    scratch_is_memory: bool = False
+    """Whether `scratch` is on a tmpfs, so that what is written there counts against `memory_bytes`."""

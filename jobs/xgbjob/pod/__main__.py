@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import NoReturn
 
 from xgbjob import logs, pipeline, startup
-from xgbjob.distributed.platform import Platform
+from xgbjob.distributed.spark_cluster import SparkCluster
 from xgbjob.pod.annotation import ProgressAnnotation, api_server
 from xgbjob.pod.failure import LogTail, without_secrets
 from xgbjob.pod.spark_settings import executor_cores, spark_settings
 from xgbjob.publishing.run_store import RunStore
 from xgbjob_api import protocol
 from xgbjob_api.faults import Fault, Reason
+from xgbjob_api.pod_settings import mebibytes
 from xgbjob_api.protocol import Assignment, TerminationMessage
 from xgbjob_api.result import Progress
 from xgbjob_api.spec import JobSpec
@@ -26,19 +27,20 @@ logger = logging.getLogger("xgbjob.pod")
 _NOT_ACCEPTED = 3
 
 
-def _platform(assignment: Assignment, spec: JobSpec) -> Platform:
+def _spark_cluster(assignment: Assignment, spec: JobSpec) -> SparkCluster:
     template_file = Path(tempfile.mkdtemp()) / "executor.json"
     template_file.write_text(json.dumps(assignment.executor_pod))
     pod_name, pod_ip = os.environ[protocol.POD_NAME_VARIABLE], os.environ[protocol.POD_IP_VARIABLE]
     # A proxy in `env` is meant for the stores. Spark's Kubernetes client would use it for the API server too.
     direct = [os.environ.get("NO_PROXY") or os.environ.get("no_proxy"), os.environ["KUBERNETES_SERVICE_HOST"]]
     os.environ["NO_PROXY"] = ",".join(filter(None, direct))
-    return Platform(
+    return SparkCluster(
         conf=spark_settings(assignment, spec, api_server=api_server(), pod_name=pod_name, template_file=template_file),
         driver_host=pod_ip,
         workers=spec.executors.instances,
         cores=executor_cores(spec),
-        wait_for_executors=True,
+        memory_bytes=mebibytes(spec.executor_memory) * 2**20,
+        is_embedded=False,
     )
 
 
@@ -52,7 +54,7 @@ def _train(assignment: Assignment) -> TerminationMessage:
         lines(progress)
         annotation.show(progress)
 
-    outcome = pipeline.run(spec, identity, _platform(assignment, spec), on_progress, attempt=assignment.attempt)
+    outcome = pipeline.run(spec, identity, _spark_cluster(assignment, spec), on_progress, attempt=assignment.attempt)
     logs.log_result(outcome.result)
     return TerminationMessage(result=outcome.result.summary(), unchanged=outcome.unchanged, refused=outcome.refused)
 

@@ -38,13 +38,15 @@ test: check java ## Check, then run the Spark, cluster and GPU tests
 gpu-check: .venv/.installed-dev java ## Run every GPU test and timing, and print one table
 	$(BIN)/python -m benchmarks.gpu_check $(GPU_CHECK_FLAGS)
 
-bench: .venv/.installed-dev java ## Time xgbjob beside stock xgboost.spark, then each feature
+bench: .venv/.installed-dev java ## Time xgbjob beside stock xgboost.spark and plain XGBoost, then each feature
 	$(BIN)/python -m benchmarks.training $(BENCH_FLAGS)
-	$(BIN)/python -m benchmarks.scale $(BENCH_FLAGS)
+	$(BIN)/python -m benchmarks.large $(BENCH_FLAGS)
+	$(BIN)/python -m benchmarks.shapes $(BENCH_FLAGS)
+	$(BIN)/python -m benchmarks.contention $(BENCH_FLAGS)
 	$(BIN)/python -m benchmarks.features
 
 bench-cluster: .venv/.installed-dev ## Time kubectl apply, and the operator under load
-	$(BIN)/python -m benchmarks.cluster
+	$(BIN)/python -m benchmarks.cluster $(BENCH_FLAGS)
 	$(BIN)/python -m benchmarks.operator_load
 
 cluster-up: .venv/.installed ## Start the test cluster, or bring its images and chart up to date

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks import workloads
-from benchmarks.measuring import Measurement, print_header, print_row, xgbjob
+from benchmarks.measuring import ROOT, Measurement, print_header, print_row, xgbjob
 from tests.harness.minio import loopback_minio
 from xgbjob.publishing.run_store import RunStore
 
@@ -118,7 +118,7 @@ def main() -> None:
 
     workloads.warm_up()
     print_header("Command", "Median of 9")
-    for line in (["--help"], ["validate", workloads.ROOT / "examples/own-table.yaml"]):
+    for line in (["--help"], ["validate", ROOT / "examples/own-table.yaml"]):
         print_row(f"`xgbjob {line[0]}`", f"{median(xgbjob(*line).seconds for _ in range(9)):.2f} s")
     print_header("Work", "Whole command", "Start-up", "Load", "Save", "Memory")
     with tempfile.TemporaryDirectory() as home, loopback_minio(Path(home)) as minio:

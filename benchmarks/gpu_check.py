@@ -127,7 +127,8 @@ class Check:
     def against_stock(self, form: str) -> list[Row]:
         self.say(f"{form}: timing stock xgboost.spark")
         work = workloads.synthetic("fare", self.rows, form, self.device)
-        seconds, rmse = workloads.stock(work, self.folder / form, self.timeout)
+        stock = workloads.stock(work, timeout=self.timeout)
+        seconds, rmse = stock.seconds, stock.rmse
         taken, result = self.runs[form]
         speed_up, target, ours = seconds / taken.seconds, _SPEED_UPS[form], result["metrics"]["rmse"]
         times = f"{speed_up:.1f}x: {taken.seconds:.1f} s ({workloads.stages(result)}) against {seconds:.1f} s"

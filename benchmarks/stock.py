@@ -1,4 +1,4 @@
-"""The baseline: a recipe as users write it today with xgboost.spark. Its last line of output is the RMSE.
+"""Stock xgboost.spark: a recipe as its users write it. Its last line of output is the RMSE.
 
 It stands alone, so that it can also run as a driver pod.
 """

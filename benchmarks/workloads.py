@@ -1,14 +1,17 @@
-"""The work that xgbjob, stock xgboost.spark and plain XGBoost are each given."""
+"""The work that xgbjob, stock xgboost.spark and plain XGBoost are each given, and how each is run."""
 
 import argparse
 import json
 import math
 import sys
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import mean, median
 from typing import Any
 
+import polars as pl
 import psutil
 
 from benchmarks.measuring import ROOT, Measurement, cores, measure, xgbjob
@@ -17,18 +20,13 @@ from xgbjob_api.spec import API_VERSION, KIND
 
 REAL_DATA = ROOT.parent / "shared/data"
 GENERATED = ROOT / ".tools/bench"
-GPU_ROWS = 20_000_000
 
 
-def options(purpose: str, *, repeats: int, cpu_rows: int) -> argparse.Namespace:
+def options(purpose: str, *, rows: list[int]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=purpose)
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--repeats", type=int, default=repeats)
-    parser.add_argument("--rows", type=int, help=f"default {cpu_rows:,} on a CPU, {GPU_ROWS:,} on a GPU; 0 for none")
-    arguments = parser.parse_args()
-    if arguments.rows is None:
-        arguments.rows = GPU_ROWS if arguments.device == "cuda" else cpu_rows
-    return arguments
+    parser.add_argument("--repeats", type=int, default=3, help="default: 3")
+    parser.add_argument("--rows", type=int, nargs="+", default=rows, help=f"default: {' '.join(map(str, rows))}")
+    return parser.parse_args()
 
 
 def sample(recipe: str, rows: int, form: str = "csv", seed: int = 0) -> Path:
@@ -60,31 +58,32 @@ def train(spec: dict[str, Any], folder: Path, timeout: float = math.inf) -> tupl
     return taken, json.loads(taken.output)
 
 
-def rival(program: str, *arguments: object, timeout: float = math.inf) -> tuple[float, float]:
-    """The seconds and RMSE of `stock` or `floor`."""
-    taken = measure([sys.executable, "-m", f"benchmarks.{program}", *arguments], timeout)
-    return taken.seconds, float(taken.output.split()[-1])
-
-
 @dataclass(frozen=True)
 class Workload:
     title: str
-    recipe: str
+    recipe: str | None
+    """Without one, the files are Parquet and the label is y."""
     train: Path
     evaluation: Path
     device: str = "cpu"
+    params: dict[str, Any] = field(default_factory=dict)
+    seed: int = 0
 
     @property
     def spec(self) -> dict[str, Any]:
         """For xgbjob."""
         data = {"train": self.train, "evaluation": self.evaluation}
-        return {"recipe": self.recipe, "data": data, "device": self.device}
+        what = {"recipe": self.recipe, "data": data} if self.recipe else {"data": data | {"label": "y"}}
+        return what | {"params": self.params, "seed": self.seed, "device": self.device}
 
     def description(self, workers: int) -> dict[str, Any]:
         """For stock xgboost.spark and plain XGBoost."""
         recipe = recipe_named(self.recipe)
         is_nvidias = self.train.name.startswith("taxi_")
-        if recipe.layouts:
+        if not self.recipe:
+            columns = tuple(pl.read_parquet_schema(self.train))
+            features = tuple(name for name in columns if name != "y")
+        elif recipe.layouts:
             columns, features = PREPARED_FARE_COLUMNS + ("h_distance",) * is_nvidias, recipe.layouts[-1].features
         else:
             columns, features = RENTAL_COLUMNS, RENTAL_COLUMNS[2:-3]
@@ -94,8 +93,8 @@ class Workload:
             "header": not is_nvidias,
             "columns": columns,
             "features": features,
-            "label": recipe.data["label"],
-            "params": recipe.params,
+            "label": recipe.data.get("label", "y"),
+            "params": recipe.params | self.params | {"random_state": self.seed},
             "grid": recipe.grid,
             "device": self.device,
             "workers": workers,
@@ -116,13 +115,67 @@ def synthetic(recipe: str, rows: int, form: str = "csv", device: str = "cpu") ->
     return Workload(f"{recipe.capitalize()}, {rows:,} synthetic rows of {form}", recipe, *files, device)
 
 
-def stock(work: Workload, folder: Path, timeout: float = math.inf) -> tuple[float, float]:
-    """The seconds and RMSE of stock xgboost.spark with one worker."""
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    """Of the whole command."""
+    rmse: float
+    result: dict[str, Any] = field(default_factory=dict)
+    """What the program reported."""
+
+
+@dataclass(frozen=True)
+class Runs:
+    """One program's repeats."""
+
+    runs: tuple[Run, ...]
+
+    @property
+    def seconds(self) -> float:
+        return median(run.seconds for run in self.runs)
+
+    @property
+    def rmse(self) -> float:
+        return mean(run.rmse for run in self.runs)
+
+    @property
+    def middle(self) -> Run:
+        return sorted(self.runs, key=lambda run: run.seconds)[len(self.runs) // 2]
+
+    @property
+    def peak_megabytes(self) -> float:
+        return float(median(run.result.get("peakMemoryBytes", math.nan) for run in self.runs) / 2**20)
+
+
+def in_turn(work: Workload, repeats: int, *programs: Callable[[Workload], Run]) -> list[Runs]:
+    """They alternate, so that a machine's slow spell falls on all of them. Each repeat has a seed of its own."""
+    rounds = [[program(replace(work, seed=seed)) for program in programs] for seed in range(repeats)]
+    return [Runs(runs) for runs in zip(*rounds, strict=True)]
+
+
+def ours(work: Workload, workers: int = 1) -> Run:
+    with tempfile.TemporaryDirectory() as folder:
+        taken, result = train(work.spec | {"executors": {"instances": workers}}, Path(folder))
+    return Run(taken.seconds, result["metrics"]["rmse"], result)
+
+
+def stock(work: Workload, workers: int = 1, timeout: float = math.inf) -> Run:
     heap = min(psutil.virtual_memory().total // 3, 40 * 2**30)
-    conf = {"spark.master": f"local[{cores()}]", "spark.driver.memory": f"{heap >> 20}m"}
-    # On a CPU, the worker has all the cores. On a GPU, they read in parallel.
-    conf["spark.task.cpus"] = str(cores() if work.device == "cpu" else 1)
-    return rival("stock", *map(json.dumps, (work.description(workers=1), conf)), folder / "stock", timeout=timeout)
+    conf = {"spark.master": f"local[{max(cores(), workers)}]", "spark.driver.memory": f"{heap >> 20}m"}
+    # On a CPU, the workers share the cores. On a GPU, the cores read in parallel.
+    conf["spark.task.cpus"] = str(max(1, cores() // workers) if work.device == "cpu" else 1)
+    settings = map(json.dumps, (work.description(workers), conf))
+    with tempfile.TemporaryDirectory() as folder:
+        taken = measure([sys.executable, "-m", "benchmarks.stock", *settings, f"{folder}/model"], timeout)
+    return Run(taken.seconds, float(taken.output.split()[-1]))
+
+
+def plain(work: Workload, *flags: str) -> Run:
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = json.dumps(work.description(workers=1)), f"{folder}/model.ubj", *flags
+        taken = measure([sys.executable, "-m", "benchmarks.plain", *arguments])
+    result = json.loads(taken.output.splitlines()[-1])
+    return Run(taken.seconds, result.get("rmse", math.nan), result)
 
 
 def stages(result: dict[str, Any]) -> str:

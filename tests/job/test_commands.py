@@ -62,8 +62,10 @@ def test_an_unquoted_date_stays_text(tmp_path):
     assert read_manifests(saved(tmp_path / "a.yaml", text))[0].spec.data.split.after.value == "2015-12-01"
 
 
-def test_validate_loads_no_data_library():
-    script = "import sys, xgbjob.commands.cli, xgbjob.commands.validate; print(*sys.modules)"
+@pytest.mark.parametrize("module", ["commands.validate", "commands.run", "pod.__main__", "distributed.spark_driver"])
+def test_an_entry_point_loads_no_data_library_as_it_is_imported(module):
+    """A run loads them once the JVM is starting, and their thread limits are set."""
+    script = f"import sys, xgbjob.commands.cli, xgbjob.{module}; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert {"numpy", "polars", "pyspark", "xgboost"}.isdisjoint(modules)
 

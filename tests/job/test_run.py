@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -113,22 +114,39 @@ def is_running(pid):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize("victim", ["worker", "command"])
-def test_a_killed_process_leaves_nothing_hanging(victim, tmp_path):
+@pytest.mark.parametrize(
+    ("victim", "sent", "status"),
+    [
+        ("worker", signal.SIGKILL, 1),
+        ("command", signal.SIGKILL, -signal.SIGKILL),
+        ("command", signal.SIGTERM, 143),
+        ("command", signal.SIGINT, 130),
+    ],
+)
+def test_a_killed_process_leaves_no_process_or_file_behind(victim, sent, status, tmp_path):
     path = manifest(tmp_path / "job.yaml", job("sample://fare", recipe="fare", params={"n_estimators": 10**6}))
     line = [sys.executable, "-m", "xgbjob", "run", path, "--workers", "2"]
-    environment = os.environ | {"XGBJOB_LOG_FORMAT": "json", "TMPDIR": str(tmp_path)}
-    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, env=environment) as process:
+    (temporary := tmp_path / "tmp").mkdir()
+    environment = os.environ | {"XGBJOB_LOG_FORMAT": "json", "TMPDIR": str(temporary)}
+    # A shell's background jobs inherit an ignored SIGINT.
+    interruptible = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        line, stderr=subprocess.PIPE, text=True, env=environment, preexec_fn=interruptible
+    ) as process:
         assert any(json.loads(line)["stage"] == "train" for line in process.stderr)
         family = list(descendants(process.pid))
-        os.kill(family[-1] if victim == "worker" else process.pid, signal.SIGKILL)
-        status, told = process.wait(60), process.stderr.read()
-    if victim == "worker":
-        assert (status, "ExecutorLost" in told) == (1, True)
+        (scratch,) = temporary.rglob("xgbjob-worker-1-*")
+        os.kill(int(scratch.name.rpartition("-")[2]) if victim == "worker" else process.pid, sent)
+        assert process.wait(60) == status
+        told = process.stderr.read()
+    assert ("ExecutorLost" in told) == (victim == "worker")
+    if status > 0:
+        assert not any(temporary.iterdir())
     deadline = time.monotonic() + 30
     while any(map(is_running, family)):
         assert time.monotonic() < deadline
         time.sleep(0.1)
+    assert not any(temporary.iterdir())
 
 
 def test_a_terminal_shows_bars_and_a_table(tmp_path):

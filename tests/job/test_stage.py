@@ -13,9 +13,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from xgbjob.distributed import collective
+from xgbjob.distributed import collective, resources
 from xgbjob.distributed.session import Session
-from xgbjob.distributed.spark_cluster import embedded
+from xgbjob.distributed.spark_cluster import SparkCluster, embedded
 from xgbjob.distributed.stage import run_stage
 from xgbjob_api.faults import Fault, Reason, invalid_data
 from xgbjob_api.protocol import SCRATCH_DIR_VARIABLE, SCRATCH_LIMIT_VARIABLE
@@ -152,6 +152,22 @@ def test_workers_get_equal_shares_and_folders_of_their_own(tmp_path, monkeypatch
     assert not any(tmp_path.iterdir())
 
 
+def test_an_executor_of_its_own_measures_its_budget_and_is_released(tmp_path, monkeypatch):
+    """A local master stands in for the pods. No fork server waits for it, so the daemon loads the libraries itself."""
+    monkeypatch.setenv(SCRATCH_DIR_VARIABLE, str(tmp_path))
+    monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)
+    cluster = SparkCluster({"spark.master": "local[512]"}, "127.0.0.1", 1, 512, 2**30, is_embedded=False)
+    with Session(cluster, "test", preload=[__name__]) as session:
+        (context,) = run(session, contexts)
+        threads, variables = run(session, libraries)
+        session.release()
+    assert context.scratch.parent == tmp_path
+    assert not any(tmp_path.iterdir())
+    assert 0 < context.memory_bytes < 2**30
+    assert threads == [resources.cpu_count()] * 4
+    assert variables["GOMP_SPINCOUNT"] == "3000"
+
+
 def test_limits_and_defaults_reach_the_libraries_and_the_users_values_win(monkeypatch):
     monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "3")
@@ -174,13 +190,11 @@ def test_sessions_follow_one_another_and_leave_nothing_behind():
         native = process.num_threads(), process.num_fds(), set(process.children())
         return dict(os.environ), list(sys.path), list(sys.meta_path), handlers, threading.enumerate(), native
 
-    before = state()
+    before, others = state(), set(process.children(recursive=True))
     for _ in range(2):
         with session_of(2) as session:
             assert run(session, ranks) == [0, 1]
-            family = [
-                child for child in process.children(recursive=True) if str(session.scratch) in str(child.environ())
-            ]
+            family = set(process.children(recursive=True)) - others
             with pytest.raises(Fault):
                 run(session, partial(fail_on_second, refuse))
         assert state() == before
@@ -202,6 +216,7 @@ def test_a_jvm_that_cannot_start_is_quoted():
     assert "NoSuchOption" in caught.value.__notes__[0]
 
 
+@pytest.mark.filterwarnings("ignore:.*Failed to connect")
 def test_a_tracker_that_cannot_be_reached_is_a_lost_executor():
     tracker = collective.Tracker(2, "127.0.0.1")
     tracker.close()

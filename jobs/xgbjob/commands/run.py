@@ -8,15 +8,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from xgbjob import logs, pipeline
+from xgbjob import logs, pipeline, startup
 from xgbjob.commands import terminal
 from xgbjob.commands.manifest import absolute, anchored, read_manifests
 from xgbjob.distributed.spark_cluster import embedded
-from xgbjob.evaluation.gate import judge
 from xgbjob.model.output_folder import LATEST
 from xgbjob.publishing.run_store import RunStore, encode
 from xgbjob_api.faults import invalid_spec, listing
 from xgbjob_api.runs import RunIdentity, training_hash
+from xgbjob_api.spec import JobSpec
 
 
 def _overrides(arguments: Namespace) -> dict[str, Any]:
@@ -31,6 +31,12 @@ def _overrides(arguments: Namespace) -> dict[str, Any]:
     return overrides
 
 
+def _meets_thresholds(spec: JobSpec, metrics: dict[str, float]) -> bool:
+    from xgbjob.evaluation.gate import judge  # It loads the data libraries, which would hold up the JVM's start.
+
+    return judge(spec, metrics, None)[0]
+
+
 def main(arguments: Namespace) -> int:
     manifest, *others = read_manifests(arguments.manifest, _overrides(arguments))
     if others:
@@ -38,6 +44,7 @@ def main(arguments: Namespace) -> int:
         raise invalid_spec(f"{arguments.manifest} holds the jobs {names}; run takes a file with one")
     spec = anchored(manifest.spec, arguments.manifest.parent)
     cluster = embedded(spec)
+    startup.limit_threads(cluster.cores)
 
     latest = RunStore(spec.output.uri).result_at(LATEST)
     identity = RunIdentity(
@@ -51,7 +58,7 @@ def main(arguments: Namespace) -> int:
     may_reuse = (
         latest is not None
         and (latest.device, latest.workers) == (spec.training_device, cluster.workers)
-        and judge(spec, latest.metrics, None)[0]
+        and (not spec.accept or _meets_thresholds(spec, latest.metrics))
     )
 
     logs.set_up()

@@ -9,6 +9,7 @@ import pickle
 import shutil
 import sys
 import time
+import traceback
 from collections.abc import Iterable
 from functools import partial
 from multiprocessing.connection import Connection
@@ -71,7 +72,8 @@ def _serve(connection: "Connection[Any, Any]") -> None:
         try:
             getattr(requests, name)(*arguments)
         except Exception as error:
-            connection.send(str(error) or type(error).__name__)
+            # Not `str`, which asks the JVM for the message, and raises if that has gone.
+            connection.send("".join(traceback.format_exception_only(error)))
         else:
             connection.send(None)
 

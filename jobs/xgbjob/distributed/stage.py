@@ -45,9 +45,8 @@ def run_stage(
             if not stage.cancelled() and (error := stage.exception()):
                 server.post(error)
 
-        session.submit(Task(function, tracker.address, server.address, scratch, budget)).add_done_callback(
-            report_failure
-        )
+        task = Task(function, tracker.address, server.address, scratch, budget)
+        session.submit(task).add_done_callback(report_failure)
         value: T = _await_workers(server, cluster.workers, on_progress)
         return value
 

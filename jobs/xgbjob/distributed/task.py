@@ -1,5 +1,6 @@
 """A barrier stage, seen from one worker."""
 
+import errno
 import os
 import shutil
 import tempfile
@@ -24,6 +25,15 @@ class Finished:
     value: Any
 
 
+def _make_scratch(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700)
+    except OSError as error:
+        reason = Reason.DISK_FULL if error.errno in (errno.ENOSPC, errno.EDQUOT) else Reason.ERROR
+        advice = f"set {SCRATCH_DIR_VARIABLE} to a writable folder with room"
+        raise Fault(reason, f"a worker cannot write in {folder.parent} ({error.strerror}); {advice}") from None
+
+
 @dataclass(frozen=True)
 class Task:
     function: Callable[[WorkerContext], object]
@@ -46,7 +56,7 @@ class Task:
         driver = channel.Client(self.driver, on_disconnect=abort)
         try:
             try:
-                scratch.mkdir(mode=0o700)
+                _make_scratch(scratch)
                 value = self._run(rank, gpu, scratch, driver)
             finally:
                 shutil.rmtree(scratch, ignore_errors=True)

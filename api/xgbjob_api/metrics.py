@@ -1,4 +1,4 @@
-"""The metrics of each task, and which way is better."""
+"""The names of each task's metrics. The gate goes by the first, unless it is told another."""
 
 from typing import Literal
 
@@ -10,9 +10,3 @@ METRICS: dict[TaskName, tuple[Metric, ...]] = {
     "classification": ("auc", "logloss", "accuracy"),
     "ranking": ("ndcg", "map"),
 }
-LOSSES = frozenset({"rmse", "mae", "logloss"})
-
-
-def is_better(metric: str, value: float, other: float) -> bool:
-    """False when either is NaN."""
-    return value < other if metric in LOSSES else value > other

@@ -14,7 +14,7 @@ Advance = Callable[[int, int], None]
 
 
 @dataclass
-class Stages:
+class StageTimer:
     on_progress: Callable[[Progress], None]
     seconds: dict[Stage, float] = field(default_factory=dict)
 

@@ -3,9 +3,11 @@
 import json
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 import uuid
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -17,7 +19,11 @@ import xgboost
 from xgbjob.commands import cli
 from xgbjob.dataset.batch import concatenate
 from xgbjob.dataset.loading import load
+from xgbjob.dataset.scratch import Scratch
+from xgbjob.dataset.spool import Spool
+from xgbjob.dataset.store import BatchStore
 from xgbjob.distributed import collective
+from xgbjob.distributed.worker_context import WorkerContext
 from xgbjob.plan import find_inputs, make_plan
 from xgbjob.publishing.publisher import Publisher
 from xgbjob.publishing.run_store import RunStore, attempt_folder
@@ -31,6 +37,7 @@ from xgbjob_api.spec import API_VERSION, KIND, JobSpec
 
 ROOT = Path(__file__).parents[2]
 REAL_DATA = ROOT.parent / "shared/data"
+AMPLE = 2**40
 
 
 def real(name):
@@ -92,23 +99,44 @@ def on_workers(workers, action):
     return results
 
 
+def in_memory():
+    return Spool(Scratch(Path(), 0), AMPLE, AMPLE)
+
+
+def store_of(batch, spool=None):
+    store = BatchStore(batch[:0], spool or in_memory(), 2)
+    store.append(batch)
+    store.flush()
+    return store
+
+
 def shards(written, workers=1):
     plan = plan_of(written)
-    return on_workers(workers, lambda: load(plan, 1, lambda *_: None))
+    return on_workers(workers, lambda: load(plan, in_memory(), 1, lambda *_: None))
 
 
 def loaded(written, workers=1):
     """The first worker's shard, and all workers' training and evaluation rows as frames with the label last."""
     found = shards(written, workers)
     names = [feature.name for feature in found[0].signature.features]
-    sides = (concatenate([c for shard in found for c in getattr(shard, side)]) for side in ("train", "evaluation"))
+    sides = (
+        concatenate([b for s in found for b in (getattr(s, side).empty, *getattr(s, side))])
+        for side in ("train", "evaluation")
+    )
     frames = [pl.DataFrame(r.features, schema=names, orient="row").hstack([pl.Series("=", r.label)]) for r in sides]
     return found[0], *frames
 
 
-def trained(written, workers=1, current=None):
+def trained(written, workers=1, current=None, device=Device, **limits):
+    """`limits` are fields of each worker's context."""
     plan = plan_of(written, current)
-    return on_workers(workers, lambda: work(plan, Device(), 1, lambda _: None))[0]
+
+    def run():
+        with tempfile.TemporaryDirectory() as scratch:
+            context = WorkerContext(1, 0, AMPLE, Path(scratch), AMPLE, lambda _: None)
+            return work(plan, device(), replace(context, **limits))
+
+    return on_workers(workers, run)[0]
 
 
 def identity(spec=None, name="job", number=1, uid=None):

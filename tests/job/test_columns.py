@@ -41,7 +41,7 @@ def test_columns_may_be_called_anything(tmp_path):
     path = saved(tmp_path / "data.csv", table().rename(names).with_columns(pl.lit(1).alias("*")))
     shard, train, _ = loaded(job(path, {"label": "total price (€)", "filter": '"a.b [m] <1>" > 3'}))
     assert train.columns[:-1] == ["weight", "a.b _m_ _1>", "^label.*$", "*"]
-    assert shard.train[0].weight is None
+    assert shard.train.empty.weight is None
     assert train.to_series(1).min() == 4
 
 

@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 import xgboost
 
-from tests.job.support import ROOT, command, job, on_workers, plan_of, saved, table
+from tests.job.support import ROOT, command, job, saved, table, trained
 from xgbjob.distributed import collective
 from xgbjob.training.devices import Device
-from xgbjob.worker import work
 from xgbjob_api.faults import Fault, Reason
 
 HAS_GPU = (
@@ -31,8 +30,10 @@ def test_one_worker_may_warm_up_without_its_peers(tmp_path):
         def warm_up(self):
             alone.append(xgboost.train({}, xgboost.DMatrix(np.eye(2), np.arange(2)), 3).num_boosted_rounds())
 
-    alone, plan = [], plan_of(job(saved(tmp_path / "a.csv", table())))
-    first, _ = on_workers(2, lambda: work(plan, Warmed() if collective.rank() else Device(), 1, lambda _: None))
+    alone = []
+    first = trained(
+        job(saved(tmp_path / "a.csv", table())), 2, device=lambda: Warmed() if collective.rank() else Device()
+    )
     assert (alone, first.workers) == ([3], 2)
 
 
@@ -41,9 +42,8 @@ def test_a_device_that_fails_to_warm_up_ends_the_run_with_its_own_fault(tmp_path
         def warm_up(self):
             raise Fault(Reason.GPU_UNAVAILABLE, "no context")
 
-    plan = plan_of(job(saved(tmp_path / "a.csv", table())))
     with pytest.raises(Fault, match="no context"):
-        work(plan, Broken(), 1, lambda _: None)
+        trained(job(saved(tmp_path / "a.csv", table())), device=Broken)
 
 
 @pytest.mark.spark

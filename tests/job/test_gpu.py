@@ -11,12 +11,16 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 
+from tests.job import support
+from xgbjob.dataset import store
+from xgbjob.training.devices import open_device
 from xgbjob_api.spec import API_VERSION, KIND
 
 
@@ -233,7 +237,36 @@ def test_spilling_with_tuning_and_early_stopping(job):
         assert not list(Path(scratch).iterdir())
     assert result["params"]["max_depth"] == 6
     job.check(result, rmse=(0.95, 1.4))
-    assert result["spilledBytes"] > 0
+    # On a GPU only the features spill, since the quantised matrix fits on the card.
+    assert (result["spilledBytes"] > 0) == (DEVICE == "cpu")
+
+
+@pytest.mark.parametrize("task", ["regression", "classification", "ranking"])
+def test_external_memory_gives_the_same_metrics(job, task, monkeypatch):
+    """In this process, since filling a real card would fail the other tests."""
+
+    def device(is_full):
+        opened = open_device(DEVICE, 0, job.folder)
+        if is_full:
+            opened.free_memory = lambda _: 0
+        return opened
+
+    def make(random, rows):
+        frame = queries(random, rows).with_columns(
+            pl.when(pl.col("c") > -1).then("c"), text=random.choice(["x", "y"], rows)
+        )
+        return frame if task == "ranking" else frame.drop("query")
+
+    monkeypatch.setattr(store, "BATCH_VALUES", 12_000)
+    job.write(make, 400 * QUERY_ROWS, 200 * QUERY_ROWS)
+    data = {"evaluation": job.evaluation} | ({"group": "query"} if task == "ranking" else {})
+    fields = {"params": {"n_estimators": 10}, "tuning": {"grid": {"max_depth": [1, 4]}}, "earlyStoppingRounds": 3}
+    written = support.job(job.train, data, task=task, **fields)
+    fitting, spilled = (support.trained(written, device=partial(device, is_full)) for is_full in (False, True))
+    job.record("measured", f"{spilled.spilled_bytes:,} bytes on disk")
+    assert spilled.device == DEVICE
+    assert fitting.spilled_bytes == 0 < spilled.spilled_bytes
+    assert spilled.evaluation.metrics == pytest.approx(fitting.evaluation.metrics, rel=1e-3)
 
 
 def test_gate_accepts_and_refuses(job):

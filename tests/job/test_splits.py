@@ -96,7 +96,7 @@ def test_a_split_by_time_evaluates_from_the_value_on(column, value, tmp_path):
 
 @pytest.mark.parametrize("name", ["large.csv", "one-row-group.parquet"])
 def test_one_file_uses_all_workers(name, tmp_path):
-    heights = [len(shard.train[0]) for shard in shards(job(saved(tmp_path / name, table(30_000))), workers=3)]
+    heights = [len(shard.train) for shard in shards(job(saved(tmp_path / name, table(30_000))), workers=3)]
     assert heights == pytest.approx([8000] * 3, rel=0.05)
 
 

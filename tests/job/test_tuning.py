@@ -3,9 +3,9 @@ import polars as pl
 import pytest
 import xgboost
 
-from tests.job.support import job, on_workers, refusal, saved, table, trained
+from tests.job.support import job, refusal, saved, store_of, table, trained
+from xgbjob.dataset import folds
 from xgbjob.dataset.batch import Batch
-from xgbjob.tuning import folds
 
 
 @pytest.fixture
@@ -54,9 +54,9 @@ def test_early_stopping_publishes_the_best_round(tmp_path):
 def test_folds_by_time_never_fit_on_the_future():
     times = np.arange(1000.0)
     rows = Batch(np.zeros((1000, 1), np.float32), times, order=times)
-    (cuts,) = on_workers(1, lambda: folds.cross_validation([rows], 3, by_time=True))
-    assert all(cut.fit(rows).order.max() < cut.check(rows).order.min() for cut in cuts)
-    assert [len(cut.check(rows)) for cut in cuts] == pytest.approx([250] * 3, abs=2)
+    found = folds.k_fold(store_of(rows), 3, by_time=True)
+    assert all(fold.train(rows).order.max() < fold.validation(rows).order.min() for fold in found)
+    assert [len(fold.validation(rows)) for fold in found] == pytest.approx([250] * 3, abs=2)
 
 
 def test_too_few_rows_for_the_folds_are_refused(tmp_path):

@@ -1,6 +1,12 @@
 """Evens out the workers' training rows, where reading alone has not."""
 
-from xgbjob.dataset.batch import Batch, Chunks
+from collections.abc import Iterator
+from itertools import chain, islice, repeat
+
+import numpy as np
+
+from xgbjob.dataset.batch import Batch
+from xgbjob.dataset.store import BatchStore
 from xgbjob.distributed import collective
 from xgbjob_api.spec import JobSpec
 
@@ -8,18 +14,24 @@ from xgbjob_api.spec import JobSpec
 _QUANTILE_OBJECTIVES = {"reg:absoluteerror", "reg:quantileerror"}
 
 
-def is_needed(train: list[Batch], spec: JobSpec) -> bool:
+def is_needed(train: BatchStore, spec: JobSpec) -> bool:
     """A file that is sorted by time, and split by it, can leave half the workers with nothing to train on."""
-    heights = collective.all_gather(sum(map(len, train)))
+    heights = collective.all_gather(len(train))
     objectives = {spec.params.get("objective"), *(spec.tuning.grid or {}).get("objective", [])}
     return len(heights) > 1 and (min(heights) * 2 < max(heights) or bool(objectives & _QUANTILE_OBJECTIVES))
 
 
-def dealt_out(train: list[Batch]) -> list[Batch]:
-    """Every worker takes every nth row of every chunk. Empties `train` as it goes, to free the memory."""
-    mine = Chunks(train[0].every(1, len(train[0])))
-    for _ in range(max(collective.all_gather(len(train)))):
-        for rows in collective.broadcast_each(train.pop(0) if train else None):
-            if rows:
-                mine.add(rows.every(collective.world_size(), collective.rank()))
-    return mine.finish()
+def drain_in_step(store: BatchStore) -> Iterator[Batch]:
+    """Empties the store, in as many batches on every worker."""
+    steps = max(collective.all_gather(len(store.heights)))
+    return islice(chain(store.drain(), repeat(store.empty)), steps)
+
+
+def round_robin(train: BatchStore) -> BatchStore:
+    """Every worker takes every nth row of every batch."""
+    mine = train.empty_like()
+    for own in drain_in_step(train):
+        for batch in collective.broadcast_each(own):
+            mine.append(batch.take(np.arange(collective.rank(), len(batch), collective.world_size())))
+    mine.flush()
+    return mine

@@ -1,14 +1,18 @@
-"""Rows in a worker's memory."""
+"""Some of a worker's rows, as arrays."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, fields, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
 from xgbjob.arrays import Array, Matrix
 
-_CHUNK_VALUES = 2**24
+T = TypeVar("T")
+
+# A slice of this many feature values, and the temporary arrays made from it, stay in the CPU's cache.
+_SLICE_VALUES = 2**19
 
 
 @dataclass(frozen=True)
@@ -28,15 +32,24 @@ class Batch:
     def __len__(self) -> int:
         return len(self.label)
 
-    def __getitem__(self, index: Array | slice) -> "Batch":
+    def __getitem__(self, index: slice) -> "Batch":
+        """A view, which keeps all the rows alive."""
         return _combined([self], lambda arrays: arrays[0][index])
 
-    def every(self, step: int, start: int) -> "Batch":
-        """A copy, which unlike a slice does not keep all the rows alive."""
-        return self[np.arange(start, len(self), step)]
+    def take(self, positions: Array) -> "Batch":
+        return _combined([self], lambda arrays: arrays[0].take(positions, axis=0))
 
     def where(self, chosen: Array) -> "Batch":
-        return self if chosen.all() else self[np.flatnonzero(chosen)]
+        return self if chosen.all() else self.take(np.flatnonzero(chosen))
+
+    def without_features(self) -> "Batch":
+        return replace(self, features=np.empty((len(self), 0), np.float32))
+
+    def map_slices(self, function: Callable[[slice], T], threads: int) -> list[T]:
+        """What `function` gives for each of a few consecutive slices of the rows. They do not depend on `threads`."""
+        height = max(1000, _SLICE_VALUES // self.features.shape[1])
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(function, (slice(at, at + height) for at in range(0, len(self), height))))
 
 
 def _combined(parts: Sequence[Batch], combine: Callable[[list[Array]], Array]) -> Batch:
@@ -46,26 +59,4 @@ def _combined(parts: Sequence[Batch], combine: Callable[[list[Array]], Array]) -
 
 
 def concatenate(parts: Sequence[Batch]) -> Batch:
-    return parts[0] if len(parts) == 1 else _combined(parts, np.concatenate)
-
-
-class Chunks:
-    """Regroups rows into chunks of a fixed height, so that how a file was cut into blocks cannot change the model."""
-
-    def __init__(self, empty: Batch) -> None:
-        self._height = max(1000, _CHUNK_VALUES // empty.features.shape[1])
-        self._full: list[Batch] = []
-        self._pending = [empty]
-        self._room = self._height
-
-    def add(self, rows: Batch) -> None:
-        while len(rows) >= self._room:
-            self._full.append(concatenate([*self._pending, rows[: self._room]]))
-            rows, self._pending, self._room = rows[self._room :], [], self._height
-        self._pending.append(rows)
-        self._room -= len(rows)
-
-    def finish(self) -> list[Batch]:
-        """At least one chunk, though it may be empty."""
-        last = concatenate(self._pending)
-        return [*self._full, last] if len(last) or not self._full else self._full
+    return _combined(parts, np.concatenate)

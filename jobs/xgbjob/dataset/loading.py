@@ -1,138 +1,87 @@
-"""Reads a worker's share of the data, once."""
+"""Makes a worker's shard: its share of the rows, read once, in codes and groups that all workers agree on."""
 
-import gc
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
-import pyarrow as pa
-
 from xgbjob.dataset import balancing, categories, queries
-from xgbjob.dataset.batch import Batch, Chunks
-from xgbjob.dataset.splitting import RowSplitter
+from xgbjob.dataset.reading import Share, read_share
+from xgbjob.dataset.spool import Spool
+from xgbjob.dataset.store import BatchStore
 from xgbjob.distributed import collective
 from xgbjob.evaluation.tasks import task_named
 from xgbjob.features.vocabulary import TooManyCategories
 from xgbjob.plan import Plan
 from xgbjob.progress import Advance
-from xgbjob.sources.csv.text import CutInsideQuotes
-from xgbjob.sources.splits import share
-from xgbjob.sources.tally import Tally
-from xgbjob.sources.threads import in_threads
-from xgbjob_api import result
-from xgbjob_api.faults import Fault, invalid_data
+from xgbjob_api.faults import invalid_data
+from xgbjob_api.result import RowCounts, Signature
 
 
 @dataclass(frozen=True)
 class Shard:
-    train: list[Batch]
-    evaluation: list[Batch]
-    signature: result.Signature
+    train: BatchStore
+    evaluation: BatchStore
+    signature: Signature
     """With the categories and classes that all workers agreed on."""
-    counts: result.RowCounts
+    counts: RowCounts
     """Over all workers, as is the next."""
     unreadable_values: dict[str, int]
 
 
-@dataclass(frozen=True)
-class _Read:
-    train: list[Batch]
-    evaluation: list[Batch]
-    tally: Tally
-    splitter: RowSplitter
-
-
-def load(plan: Plan, threads: int, advance: Advance) -> Shard:
+def load(plan: Plan, spool: Spool, threads: int, advance: Advance) -> Shard:
     try:
-        read = _read_together(plan, threads, advance)
-        tally = Tally()
-        for theirs in collective.broadcast_each(read.tally):
-            tally.add(theirs)
-        tally.check()
-        counts = _count(read, tally, plan)
-        signature = _agree(read, plan)
+        share = read_share(plan, partial(BatchStore, spool=spool, threads=threads), threads, advance)
+        share.train.flush()
+        share.evaluation.flush()
+        counts = _count(share, plan)
+        signature = _agree(share, plan)
     except TooManyCategories as error:
         raise categories.too_many(error.args[0], plan.feature_plan.signature.label) from None
 
-    train, evaluation = read.train, read.evaluation
+    train, evaluation = share.train, share.evaluation
     if task_named(plan.spec.task).has_queries:
-        train, evaluation = [queries.make_whole(train)], [queries.make_whole(evaluation)]
+        train, evaluation = queries.group_by_query(train), queries.group_by_query(evaluation)
         if plan.spec.data.split:
-            queries.check_apart(train[0], evaluation[0])
+            queries.check_apart(train, evaluation)
     elif balancing.is_needed(train, plan.spec):
-        train = balancing.dealt_out(train)
-    return Shard(train, evaluation, signature, counts, tally.unreadable_values)
+        train = balancing.round_robin(train)
+    return Shard(train, evaluation, signature, counts, share.unreadable_values)
 
 
-def _read_together(plan: Plan, threads: int, advance: Advance) -> _Read:
-    """If a cut fell inside a quoted field, later workers have read nonsense, faults included, and all start over."""
-    outcome: _Read | Exception
-    try:
-        outcome = _read(plan, threads, advance)
-    except (Fault, TooManyCategories, CutInsideQuotes) as error:
-        outcome = error
-    errors = [error for error in collective.all_gather(outcome if isinstance(outcome, Exception) else None) if error]
-    if not errors:
-        assert isinstance(outcome, _Read)
-        return outcome
-    if not any(isinstance(error, CutInsideQuotes) for error in errors):
-        raise errors[0]
-    del outcome, errors
-    gc.collect()  # An error's traceback holds all that was read, in a cycle.
-    uncut = replace(plan, train=[s.uncut() for s in plan.train], evaluation=[s.uncut() for s in plan.evaluation])
-    return _read_together(uncut, threads, advance)
-
-
-def _read(plan: Plan, threads: int, advance: Advance) -> _Read:
-    splitter, tally = RowSplitter(plan), Tally()
-    nothing = splitter.nothing()
-    train, evaluation = Chunks(nothing.train), Chunks(nothing.evaluation)
-    splits = [
-        (split, for_evaluation)
-        for sources, for_evaluation in ((plan.train, False), (plan.evaluation, True))
-        for split in share(sources, collective.rank(), collective.world_size())
-    ]
-
-    done, total = 0, sum(split.stop - split.start for split, _ in splits)
-    work = (
-        (split.source.table.file, split.portions(), partial(splitter.sort, split.source, for_evaluation=for_evaluation))
-        for split, for_evaluation in splits
-    )
-    for block in in_threads(work, threads):
-        train.add(block.train)
-        evaluation.add(block.evaluation)
-        tally.add(block.tally)
-        advance(done := min(done + block.size, total), total)
-    pa.default_memory_pool().release_unused()  # It keeps some 40 MB for each thread that has decoded Parquet.
-    return _Read(train.finish(), evaluation.finish(), tally, splitter)
-
-
-def _count(read: _Read, tally: Tally, plan: Plan) -> result.RowCounts:
-    counts = collective.all_gather((sum(map(len, read.train)), sum(map(len, read.evaluation))))
+def _count(share: Share, plan: Plan) -> RowCounts:
+    counts = collective.all_gather((len(share.train), len(share.evaluation)))
     train, evaluation = (sum(side) for side in zip(*counts, strict=True))
-    weights = [float(rows.weight.sum()) for rows in read.train if rows.weight is not None]
+    weights = [float(batch.weight.sum()) for batch in share.train.without_features() if batch.weight is not None]
     if train and plan.feature_plan.weight and not sum(collective.all_gather(sum(weights))):
         raise invalid_data(f"data.weight: {plan.feature_plan.weight!r} is 0 in every training row")
-    dropped = dict(sorted(tally.dropped.items()))
     if not (train and evaluation):
-        why = ", ".join(f"{count:,} for {reason}" for reason, count in dropped.items())
+        why = ", ".join(f"{count:,} for {reason}" for reason, count in share.dropped.items())
         other = f"all {train + evaluation:,} went to the other side; " if train + evaluation else ""
         fields = "data.split and data.filter" if plan.spec.data.split and other else "the files and data.filter"
         raise invalid_data(
             f"no rows are left to {'evaluate' if train else 'train'} on: {other}"
             f"{f'dropped were {why}' if why else 'none was dropped'}; check {fields}"
         )
-    return result.RowCounts(train=train, evaluation=evaluation, dropped=tally.dropped.total(), dropped_by=dropped)
+    return RowCounts(train=train, evaluation=evaluation, dropped=sum(share.dropped.values()), dropped_by=share.dropped)
 
 
-def _agree(read: _Read, plan: Plan) -> result.Signature:
-    signature, sides = plan.feature_plan.signature, (read.train, read.evaluation)
-    features = list(signature.features)
-    for position, feature in enumerate(features):
-        if provisional := read.splitter.vocabularies.get(feature.name):
-            declared = feature.column in plan.feature_plan.declared_categorical
-            features[position] = categories.agree_on_feature(feature, position, provisional, *sides, declared)
-    classes = None
+def _agree(share: Share, plan: Plan) -> Signature:
+    """Also has both stores give the agreed codes."""
+    signature, declared = plan.feature_plan.signature, plan.feature_plan.declared_categorical
+    features, vocabularies = list(signature.features), share.splitter.vocabularies
+    provisional = {at: vocabularies[each.name] for at, each in enumerate(features) if each.name in vocabularies}
+    feature_codes = {}
+    for at, counts in categories.count_codes(share.train, provisional).items():
+        names = categories.agree_on_feature(features[at].column, provisional[at], counts, declared)
+        feature_codes[at] = categories.final_codes(provisional[at], names)
+        # XGBoost cannot take a feature with no category at all.
+        features[at] = features[at].model_copy(update={"categories": names or [""]})
+    classes, label_codes = None, None
     if task_named(signature.task).has_classes:
-        positive, declared = plan.spec.data.positive_label, signature.label in plan.feature_plan.declared_categorical
-        classes = categories.agree_on_classes(signature.label, positive, read.splitter.classes, *sides, declared)
+        labels, positive = share.splitter.classes, plan.spec.data.positive_label
+        classes = categories.agree_on_classes(
+            signature.label, positive, labels, share.train, share.evaluation, declared
+        )
+        label_codes = categories.final_codes(labels, classes)
+    for store in (share.train, share.evaluation):
+        store.recode(feature_codes, label_codes)
     return signature.model_copy(update={"features": features, "classes": classes})

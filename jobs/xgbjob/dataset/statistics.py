@@ -1,7 +1,8 @@
-"""What the report shows of the data: aggregates and a bounded sample, never all the rows."""
+"""Aggregates and bounded samples of the rows, for the report and for planning the training."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -9,10 +10,12 @@ import polars as pl
 from xgbjob.arrays import Array
 from xgbjob.dataset.batch import Batch, concatenate
 from xgbjob.dataset.queries import query_sizes
+from xgbjob.dataset.store import BatchStore
 from xgbjob.distributed import collective
 
-_SAMPLE_ROWS = 2000
-_SAMPLE_VALUES = 2_000_000
+_REPORT_SAMPLE = 2000, 2_000_000
+_PILOT_SAMPLE = 16_000, 1_000_000
+"""The most rows, and the most feature values."""
 _MAX_GROUPS = 400
 
 
@@ -27,59 +30,95 @@ class ReportStatistics:
     """For each value of a feature, the mean of the actual and predicted label over the evaluation rows."""
 
 
-def describe(chunks: Sequence[Batch]) -> pl.DataFrame:
-    """One worker's part of the column summary."""
-    parts = []
-    for rows in chunks:
-        values = pl.from_numpy(rows.features, orient="row").with_columns(label=rows.label).fill_nan(None)
-        wide = values.cast(pl.Float64)
-        measures = {
-            "count": wide.count(),
-            "mean": wide.mean(),
-            "var": wide.var(0),
-            "min": wide.min(),
-            "max": wide.max(),
-        }
-        part = pl.DataFrame({name: pl.Series(row.row(0), dtype=pl.Float64) for name, row in measures.items()})
-        parts.append(part.with_row_index("position"))
-    return pl.concat(parts)
+class Sampler:
+    """A random sample of the batches that it is shown, which are among `total` rows. It keeps queries whole."""
 
+    def __init__(self, empty: Batch, total: int, limits: tuple[int, int] = _REPORT_SAMPLE) -> None:
+        self._rows = min(limits[0], limits[1] // empty.features.shape[1])
+        self._share = min(1, self._rows / max(total, 1))
+        self._random = np.random.default_rng(collective.rank())
+        self._picked = [empty]
 
-def summarise(part: pl.DataFrame) -> pl.DataFrame:
-    count, mean = pl.col("count"), pl.col("mean")
-    overall = (count * mean).sum() / count.sum()
-    squares = (count * (pl.col("var") + (mean - overall) ** 2)).sum()
-    return (
-        pl.concat(collective.all_gather(part))
-        .group_by("position")
-        .agg(count.sum(), pl.min("min"), pl.max("max"), mean=overall, deviation=(squares / (count.sum() - 1)).sqrt())
-        .sort("position")
-        .fill_nan(None)
-    )
-
-
-def sample(chunks: Sequence[Batch], total: int) -> Batch:
-    share = min(_SAMPLE_ROWS, _SAMPLE_VALUES // chunks[0].features.shape[1]) / total
-    random, picked = np.random.default_rng(collective.rank()), []
-    for rows in chunks:
-        wanted = min(len(rows), int(np.ceil(share * len(rows))))
-        if rows.query is None:
-            picked.append(rows[random.choice(len(rows), wanted, replace=False)])
+    def add(self, batch: Batch) -> None:
+        wanted = int(np.ceil(self._share * len(batch)))
+        if batch.query is None:
+            self._picked.append(batch.take(self._random.choice(len(batch), wanted, replace=False)))
         else:
             # Queries are in the order of their hashes, so the first ones are a random choice.
-            ends = np.append(0, np.cumsum(query_sizes(rows)))
-            picked.append(rows[: min(ends[np.searchsorted(ends, wanted)], 10 * _SAMPLE_ROWS)])
-    return concatenate(collective.all_gather(concatenate(picked)))
+            ends = np.append(0, np.cumsum(query_sizes(batch)))
+            self._picked.append(batch.take(np.arange(min(ends[np.searchsorted(ends, wanted)], 10 * self._rows))))
+
+    def own(self) -> Batch:
+        return concatenate(self._picked)
+
+    def of_all_workers(self) -> Batch:
+        return concatenate(collective.all_gather(self.own()))
 
 
-def means_by(position: int, scored: Sequence[tuple[Batch, Array]]) -> pl.DataFrame:
-    sums = [
-        pl.DataFrame({"value": rows.features[:, position], "actual": rows.label, "predicted": predictions, "rows": 1})
+@dataclass(frozen=True)
+class Profile:
+    """What one pass over the training rows shows."""
+
+    columns: pl.DataFrame
+    density: float
+    """The share of feature values that are not missing."""
+    report_sample: Batch
+    """Of all workers' rows, as are the two above."""
+    pilot_sample: Batch
+    """Of this worker's."""
+
+
+def profile(train: BatchStore, total: int, threads: int) -> Profile:
+    """All workers call it together. `total` is the number of their training rows."""
+    for_report, for_pilot = Sampler(train.empty, total), Sampler(train.empty, len(train), _PILOT_SAMPLE)
+    parts = []
+    for batch in train:
+        parts.append(_merged(batch.map_slices(partial(_moments, batch), threads)))
+        for_report.add(batch)
+        for_pilot.add(batch)
+    count, mean, squares, low, high = _merged([part for theirs in collective.all_gather(parts) for part in theirs])
+    columns = {
+        "count": count,
+        "mean": np.where(count, mean, np.nan),
+        "deviation": np.sqrt(squares / np.where(count > 1, count - 1, np.nan)),
+        "min": low,
+        "max": high,
+    }
+    density = float(count[:-1].mean() / total)
+    return Profile(pl.DataFrame(columns).fill_nan(None), density, for_report.of_all_workers(), for_pilot.own())
+
+
+def _moments(batch: Batch, at: slice) -> Array:
+    """For each column and the label: the count, mean, sum of squared deviations, minimum and maximum."""
+    values = np.empty((batch.features.shape[1] + 1, len(batch.label[at])))
+    values[:-1], values[-1] = batch.features[at].T, batch.label[at]
+    low, high, missing = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1), np.isnan(values)
+    count = values.shape[1] - np.array([np.count_nonzero(column) for column in missing])
+    values[missing] = 0
+    mean = values.sum(axis=1) / np.maximum(count, 1)
+    values -= mean[:, None]
+    values[missing] = 0
+    return np.array([count, mean, np.einsum("ij,ij->i", values, values), low, high])
+
+
+def _merged(parts: Sequence[Array]) -> Array:
+    counts, means, squares, lows, highs = np.stack(parts, axis=1)
+    mean = (counts * means).sum(axis=0) / np.maximum(counts.sum(axis=0), 1)
+    spread = (squares + counts * (means - mean) ** 2).sum(axis=0)
+    return np.array([counts.sum(axis=0), mean, spread, np.fmin.reduce(lows), np.fmax.reduce(highs)])
+
+
+def sums_by(position: int, batch: Batch, predictions: Array) -> pl.DataFrame:
+    return (
+        pl.DataFrame({"value": batch.features[:, position], "actual": batch.label, "predicted": predictions, "rows": 1})
         .drop_nans("value")
         .group_by("value")
         .agg(pl.all().cast(pl.Float64).sum())
         .bottom_k(_MAX_GROUPS, by="value")
-        for rows, predictions in scored
-    ]
+    )
+
+
+def means_of(sums: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Of what `sums_by` gave on all workers."""
     totals = pl.concat(part for parts in collective.all_gather(sums) for part in parts).group_by("value").sum()
     return totals.select("value", pl.col("actual", "predicted") / pl.col("rows")).sort("value").head(_MAX_GROUPS)

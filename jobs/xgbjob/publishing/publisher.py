@@ -73,6 +73,7 @@ class Publisher:
             metrics=trained.evaluation.metrics,
             params=trained.params,
             timings=Timings(**{stage: round(value, 3) for stage, value in seconds}),
+            peak_memory_bytes=trained.peak_memory_bytes,
             model_uri=self.store.uri_of(f"{self.folder}/{exports.MODEL}"),
             spark_model_uri=self.store.uri_of(f"{self.folder}/{exports.SPARK}"),
             report_uri=self.store.uri_of(f"{self.folder}/{REPORT}"),
@@ -85,6 +86,7 @@ class Publisher:
             signature=trained.signature,
             tuning=trained.search,
             unreadable_values=trained.unreadable_values,
+            spilled_bytes=trained.spilled_bytes,
             versions={"python": platform.python_version(), "xgbjob": xgbjob_api.__version__}
             | {library.__name__: library.__version__ for library in (xgboost, pyspark, polars)},
         )

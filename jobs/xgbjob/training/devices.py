@@ -4,9 +4,10 @@ Asked for a GPU that it cannot use, XGBoost warns and trains on the CPU. So noth
 """
 
 import json
+import os
 import platform
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,8 @@ from typing import Any
 import numpy as np
 import xgboost
 
-from xgbjob.arrays import Array
+from xgbjob.arrays import Array, Matrix
+from xgbjob.distributed import collective
 from xgbjob_api.faults import Fault, Reason
 from xgbjob_api.runtime import DeviceKind
 
@@ -25,6 +27,8 @@ class Device:
     kind: DeviceKind = "cpu"
     address = "cpu"
     """XGBoost's `device` parameter."""
+    uses_host_memory = True
+    """Whether the quantised matrix is in the worker's own memory, where the order of its rows matters."""
 
     @property
     def name(self) -> str:
@@ -33,14 +37,21 @@ class Device:
                 return found[1]
         return platform.processor() or platform.machine()
 
+    def check_peers(self) -> None:
+        """Fails unless the workers' devices can train together. All call it together, before they read."""
+
     def warm_up(self) -> None:
         """Does, in a thread of its own while the rows are read, what would slow the first round."""
 
-    def put(self, array: Array) -> Any:
-        return array
+    def free_memory(self, host: int) -> int:
+        """The bytes that are left for training, when `host` are left of the worker's own memory."""
+        return host
 
-    def fetch(self, array: Any) -> Array:
-        return np.asarray(array)
+    def put(self, features: Matrix) -> Any:
+        return features
+
+    def predict(self, booster: xgboost.Booster, features: Matrix) -> Array:
+        return np.asarray(booster.inplace_predict(features))
 
     def confirm(self, booster: xgboost.Booster) -> None:
         """Fails unless `booster` was trained here."""
@@ -50,13 +61,18 @@ class Device:
 
 
 class Gpu(Device):
-    kind: DeviceKind = "cuda"
+    """CuPy only allocates and copies here. Its first kernel would cost each pod seconds to compile."""
 
-    def __init__(self, ordinal: int) -> None:
+    kind: DeviceKind = "cuda"
+    uses_host_memory = False
+
+    def __init__(self, ordinal: int, scratch: Path) -> None:
         self.address = f"cuda:{ordinal}"
         self._ordinal = ordinal
         if not xgboost.build_info()["USE_CUDA"]:
             raise _unavailable("this XGBoost is built without CUDA; use the gpu image")
+        # CuPy makes its cache folder as it loads, by default in a home folder that may be read-only.
+        os.environ["CUPY_CACHE_DIR"] = str(scratch / "cupy")
         try:
             import cupy
         except ImportError:
@@ -68,24 +84,60 @@ class Gpu(Device):
             if ordinal >= (visible := cupy.cuda.runtime.getDeviceCount()):
                 raise _unavailable(f"a worker needs GPU {ordinal}, and only {visible} can be seen; each needs its own")
 
-    def warm_up(self) -> None:
-        # XGBoost's collective belongs to one thread, so this training involves no other worker.
-        with _using_cuda():
-            rows = self.put(np.eye(2, dtype=np.float32))
-            booster = xgboost.train({"device": self.address}, xgboost.QuantileDMatrix(rows, np.arange(2)), 1)
-            self.confirm(booster)
-            self.fetch(booster.inplace_predict(rows))  # CuPy compiles a kernel for this.
+    @property
+    def _properties(self) -> Any:
+        return self._cupy.cuda.runtime.getDeviceProperties(self._ordinal)
 
     @property
     def name(self) -> str:
-        return str(self._cupy.cuda.runtime.getDeviceProperties(self._ordinal)["name"].decode())
+        return str(self._properties["name"].decode())
 
-    def put(self, array: Array) -> Any:
+    def check_peers(self) -> None:
+        if collective.world_size() > 1:
+            # CuPy cuts a UUID short at a zero byte. The bus then tells apart what is left.
+            check_distinct(collective.all_gather((self._properties["uuid"][:16], self._properties["pciBusID"])))
+            self._trial()  # In the collective, so it starts NCCL.
+
+    def warm_up(self) -> None:
+        # XGBoost's collective belongs to one thread, so this training involves no other worker.
+        with _using_cuda():
+            self._trial()
+
+    def _trial(self) -> None:
+        rows = np.eye(2, dtype=np.float32)
+        booster = xgboost.train({"device": self.address}, xgboost.QuantileDMatrix(self.put(rows), np.arange(2)), 1)
+        self.confirm(booster)
+        self.predict(booster, rows)
+
+    def free_memory(self, host: int) -> int:
+        return int(self._cupy.cuda.Device(self._ordinal).mem_info[0])
+
+    def put(self, features: Matrix) -> Any:
         self._cupy.cuda.Device(self._ordinal).use()  # Each thread has a current device of its own.
-        return self._cupy.asarray(np.ascontiguousarray(array))
+        # cupy.asarray would first make a pinned copy on the host, and keep its memory.
+        copy = self._cupy.empty(features.shape, features.dtype)
+        copy.set(np.ascontiguousarray(features))
+        return copy
 
-    def fetch(self, array: Any) -> Array:
-        return np.asarray(self._cupy.asnumpy(array))
+    def predict(self, booster: xgboost.Booster, features: Matrix) -> Array:
+        # inplace_predict would copy its result with a CuPy kernel.
+        matrix = xgboost.DMatrix(
+            self.put(features),
+            feature_names=booster.feature_names,
+            feature_types=booster.feature_types,
+            enable_categorical=True,
+        )
+        return booster.predict(matrix)
+
+
+def check_distinct(gpus: Sequence[Hashable]) -> None:
+    """NCCL refuses two workers on one physical GPU, but only once they have read all their rows."""
+    for rank, gpu in enumerate(gpus):
+        if (first := gpus.index(gpu)) < rank:
+            raise _unavailable(
+                f"workers {first} and {rank} have the same physical GPU, as under time-slicing or MIG, and each needs"
+                " its own; lower executors.instances, or keep the executors apart with podAntiAffinity"
+            )
 
 
 @contextmanager
@@ -100,5 +152,5 @@ def _unavailable(why: str) -> Fault:
     return Fault(Reason.GPU_UNAVAILABLE, f"device is cuda, but {why}")
 
 
-def open_device(kind: DeviceKind, gpu: int) -> Device:
-    return Gpu(gpu) if kind == "cuda" else Device()
+def open_device(kind: DeviceKind, gpu: int, scratch: Path) -> Device:
+    return Gpu(gpu, scratch) if kind == "cuda" else Device()

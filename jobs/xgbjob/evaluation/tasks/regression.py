@@ -1,31 +1,51 @@
 """Predicting a number."""
 
+import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from xgbjob.arrays import Array
-from xgbjob.evaluation.tasks.task import Classes, Evaluation, Task
+from xgbjob.evaluation.metrics import Metric, Scored, Statistic
+from xgbjob.evaluation.tasks.task import Classes, Task
+
+
+class _Errors(NamedTuple):
+    rows: float
+    squared: float
+    absolute: float
+    label_mean: float
+    label_squares: float
+    """The sum of the label's squared deviations from its mean."""
+
+
+def _errors(scored: Scored) -> _Errors:
+    labels = scored.labels.astype(np.float64)
+    errors = scored.predictions - labels
+    return _Errors(
+        len(labels), np.square(errors).sum(), np.abs(errors).sum(), labels.mean(), labels.var() * len(labels)
+    )
+
+
+def _merge(parts: Sequence[_Errors]) -> _Errors:
+    rows, squared, absolute, means, squares = np.array(parts).T
+    mean = rows @ means / rows.sum()
+    return _Errors(rows.sum(), squared.sum(), absolute.sum(), mean, squares.sum() + rows @ (means - mean) ** 2)
+
+
+def _r2(errors: _Errors) -> float | None:
+    return 1 - errors.squared / errors.label_squares if errors.label_squares > 0 else None
+
+
+_ERRORS = Statistic(_errors, _merge)
+RMSE = Metric("rmse", False, _ERRORS, lambda errors: math.sqrt(errors.squared / errors.rows))
+MAE = Metric("mae", False, _ERRORS, lambda errors: errors.absolute / errors.rows)
+R2 = Metric("r2", True, _ERRORS, _r2)
 
 
 class Regression(Task):
-    score = "rmse"
+    metrics = (RMSE, MAE, R2)
     spark_model = "SparkXGBRegressorModel"
 
     def objective(self, params: Mapping[str, Any], classes: Classes) -> dict[str, Any]:
-        return {"objective": params.get("objective", "reg:squarederror"), "eval_metric": "rmse"}
-
-    def measure(self, labels: Array, predictions: Array, queries: Array | None) -> Array:
-        labels = labels.astype(np.float64)
-        errors = predictions - labels
-        return np.array([len(labels), np.square(errors).sum(), np.abs(errors).sum(), labels.mean(), labels.var()])
-
-    def evaluate(self, parts: Sequence[Array]) -> Evaluation:
-        counts, squares, absolutes, means, variances = np.array(parts).T
-        rows = counts.sum()
-        spread = counts @ (variances + (means - counts @ means / rows) ** 2)
-        metrics = {"rmse": np.sqrt(squares.sum() / rows), "mae": absolutes.sum() / rows}
-        if spread > 0:
-            metrics["r2"] = 1 - squares.sum() / spread
-        return Evaluation({name: float(value) for name, value in metrics.items()})
+        return {"objective": params.get("objective", "reg:squarederror")}

@@ -126,7 +126,7 @@ def roc_curves(curves: Mapping[int, tuple[Array, Array]], classes: Sequence[obje
     return _chart("ROC curve", caption, "false positive rate", "true positive rate", draw)
 
 
-def learning_curve(rounds: Sequence[int], train: Sequence[float], evaluation: Sequence[float], metric: str) -> Chart:
+def learning_curve(rounds: Sequence[int], train: Array, evaluation: Array, metric: str) -> Chart:
     def draw(axes: Axes) -> None:
         marker = "o" if len(rounds) < 5 else None
         axes.plot(rounds, train, color=_GREY, marker=marker, label="training")

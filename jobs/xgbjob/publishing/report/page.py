@@ -10,11 +10,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from xgbjob.arrays import Array
 from xgbjob.dataset.batch import Batch
-from xgbjob.evaluation.tasks import task_named
+from xgbjob.evaluation.metrics import Scored
+from xgbjob.evaluation.tasks import default_metric, metric_named, task_named
+from xgbjob.evaluation.tasks.classification import CONFUSION, ROC
 from xgbjob.publishing.report import charts
 from xgbjob.publishing.report.charts import Chart
 from xgbjob.worker import Trained
-from xgbjob_api.metrics import LOSSES
 from xgbjob_api.recipes import recipe_named
 from xgbjob_api.result import Feature, Result
 
@@ -51,10 +52,10 @@ def _charts(trained: Trained, booster: xgboost.Booster) -> Iterator[Chart]:
     task, label = task_named(signature.task), signature.label
     predicted = np.asarray(booster.inplace_predict(sample.features))
 
-    if evaluation.confusion is not None and signature.classes:
-        yield charts.confusion_matrix(evaluation.confusion, signature.classes)
-        if evaluation.roc:
-            yield charts.roc_curves(evaluation.roc, signature.classes)
+    if signature.classes:
+        yield charts.confusion_matrix(evaluation[CONFUSION], signature.classes)
+        if roc_curves := evaluation[ROC].curves:
+            yield charts.roc_curves(roc_curves, signature.classes)
     elif task.has_queries:
         yield charts.scores_by_relevance(sample.label, predicted, label)
     else:
@@ -68,14 +69,12 @@ def _charts(trained: Trained, booster: xgboost.Booster) -> Iterator[Chart]:
                 yield charts.points_by_feature(plot.title, plot.feature, label, values, sample.label, predicted)
 
     rounds = sorted({round(at**2) for at in np.linspace(1, booster.num_boosted_rounds() ** 0.5, _CURVE_POINTS)})
+    metric = default_metric(trained.params["objective"]).metric
     curves = [
-        [
-            task.evaluate([task.measure(rows.label, predictions, rows.query)]).metrics[task.score]
-            for predictions in _staged(booster, rows, rounds)
-        ]
+        [metric.of(Scored(rows.label, predictions, rows.query)) for predictions in _staged(booster, rows, rounds)]
         for rows in (trained.statistics.train, sample)
     ]
-    yield charts.learning_curve(rounds, curves[0], curves[1], task.score)
+    yield charts.learning_curve(rounds, np.array(curves[0]), np.array(curves[1]), metric.name)
     if gains := cast(dict[str, float], booster.get_score(importance_type="total_gain")):
         yield charts.importance(gains)
     if trained.search:
@@ -97,9 +96,13 @@ def render(result: Result, trained: Trained, booster: xgboost.Booster, drawn: li
     features = signature.features[:_SAMPLE_COLUMNS]
     summary = list(zip([*signature.features, label], trained.statistics.columns.to_dicts(), strict=True))
 
-    trials = [(number, trial) for number, trial in enumerate(result.tuning.trials, 1)] if result.tuning else []
-    sign = 1 if result.tuning and result.tuning.metric in LOSSES else -1
-    trials.sort(key=lambda item: (item[1].pruned, math.inf if item[1].score is None else sign * item[1].score))
+    trials = []
+    if result.tuning:
+        loss = metric_named(result.tuning.metric).loss
+        trials = sorted(
+            enumerate(result.tuning.trials, 1),
+            key=lambda item: (item[1].pruned, math.inf if item[1].score is None else loss(item[1].score)),
+        )
 
     return _template.render(
         result=result,

@@ -1,0 +1,113 @@
+"""Stores similar rows together, which on a CPU makes boosting and scoring much faster.
+
+XGBoost gathers each node's rows from all over memory, and branches on each of them. When neighbours tend to fall in
+the same node, it reads whole cache lines and the branches are predicted. The order is a Z-order (Morton) curve over
+the quantiles of the features that a small pilot model splits on most. It depends on nothing but the rows.
+"""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import xgboost
+
+from xgbjob.arrays import Array, Matrix
+from xgbjob.dataset.batch import Batch
+from xgbjob_api.result import Feature
+
+# Fewer rows than this fit in the CPU's cache, and fewer rounds do not earn back the sorting.
+MIN_ROWS = 100_000
+MIN_ROUNDS = 30
+
+_PILOT = {"max_depth": 6, "max_bin": 32, "learning_rate": 0.5, "min_child_weight": 10, "nthread": 1}
+_PILOT_ROUNDS = 12
+_KEY_BITS = 28
+_MAX_BITS_OF_FEATURE = 7
+_CELLS = 4096
+
+
+@dataclass(frozen=True)
+class _Grid:
+    """Equal cells over a feature's usual values, or one for each category. The last also takes missing values."""
+
+    position: int
+    low: np.float32
+    scale: np.float32
+    last: int
+
+    def cells(self, features: Matrix) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):
+            scaled = (features[:, self.position] - self.low) * self.scale
+        return np.asarray(np.maximum(np.fmin(scaled, self.last, out=scaled), 0, out=scaled).astype(np.intp))
+
+
+@dataclass(frozen=True)
+class ZOrder:
+    key_bits: list[tuple[_Grid, Array]]
+    """For some features, what each cell adds to a row's key."""
+    threads: int
+
+    def __call__(self, batch: Batch) -> Array:
+        # A row's position is the low half of its key, so one sort of plain integers gives the permutation.
+        keys = np.arange(len(batch), dtype=np.uint64)
+
+        def add_bits(at: slice) -> None:
+            for grid, bits in self.key_bits:
+                keys[at] |= bits.take(grid.cells(batch.features[at]))
+
+        batch.map_slices(add_bits, self.threads)
+        keys.sort()
+        return keys.astype(np.uint32)
+
+
+def z_order(sample: Batch, features: Sequence[Feature], threads: int) -> ZOrder:
+    """`sample` is a random one of the rows."""
+    grids = [_grid(position, feature, sample.features[:, position]) for position, feature in enumerate(features)]
+    quantiles, ranked = [], np.empty_like(sample.features)
+    for grid, feature in zip(grids, features, strict=True):
+        cells = grid.cells(sample.features)
+        quantiles.append(_quantiles(cells, grid.last + 1, sample.label if feature.categories else None))
+        ranked[:, grid.position] = quantiles[-1][cells]
+    # XGBoost's collective belongs to one thread, so in another the pilot involves no other worker.
+    with ThreadPoolExecutor(1) as pool:
+        usage = pool.submit(_usage, ranked, sample.label).result()
+
+    # Each bit of the key, from the highest, goes to the feature with the most splitting left to explain.
+    bits: dict[int, Array] = {}
+    taken = np.zeros(len(features), dtype=int)
+    for place in range(63, 63 - _KEY_BITS, -1):
+        claims = np.where(taken < _MAX_BITS_OF_FEATURE, usage / 1.5**taken, 0)
+        if not claims[chosen := int(claims.argmax())]:
+            break
+        taken[chosen] += 1
+        digit = (quantiles[chosen] * 2 ** taken[chosen]).astype(np.uint64) & np.uint64(1)
+        bits[chosen] = bits.get(chosen, np.uint64(0)) | digit << np.uint64(place)
+    return ZOrder([(grids[position], table) for position, table in bits.items()], threads)
+
+
+def _grid(position: int, feature: Feature, values: Array) -> _Grid:
+    if feature.categories:
+        return _Grid(position, np.float32(0), np.float32(1), len(feature.categories))
+    present = np.sort(values[~np.isnan(values)])
+    low, high = map(float, present[[len(present) // 200, -1 - len(present) // 200]]) if len(present) else (0, 0)
+    return _Grid(position, np.float32(low), np.float32((_CELLS - 2) / max(high - low, 1e-30)), _CELLS - 1)
+
+
+def _quantiles(cells: Array, size: int, label: Array | None) -> Array:
+    """The share of the sample that comes before the middle of each cell. Categories go by their mean label."""
+    counts = np.bincount(cells, minlength=size)
+    order = np.arange(size)
+    if label is not None:
+        order = np.argsort(np.bincount(cells, label, size) / np.maximum(counts, 1), kind="stable")
+    quantiles = np.empty(size)
+    quantiles[order] = (counts[order].cumsum() - counts[order] / 2) / (len(cells) + 1)
+    return quantiles
+
+
+def _usage(features: Matrix, label: Array) -> Array:
+    """How many rows pass through each feature's splits. The label's ranks suit any objective, scale or outlier."""
+    ranks = np.searchsorted(np.sort(label), label) / len(label)
+    matrix = xgboost.QuantileDMatrix(features, ranks, max_bin=_PILOT["max_bin"], nthread=1)
+    cover = xgboost.train(_PILOT, matrix, _PILOT_ROUNDS).get_score(importance_type="total_cover")
+    return np.array([cover.get(f"f{position}", 0) for position in range(features.shape[1])], dtype=float)

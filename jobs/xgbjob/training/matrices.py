@@ -1,0 +1,98 @@
+"""Builds XGBoost's quantised matrices from the batch store, in memory or on the scratch disk."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xgboost
+
+from xgbjob.dataset.batch import Batch
+from xgbjob.dataset.queries import query_sizes
+from xgbjob.dataset.scratch import Scratch
+from xgbjob.dataset.store import BatchStore
+from xgbjob.features.matrix import feature_types
+from xgbjob.training.devices import Device
+from xgbjob_api.result import Signature
+
+Selection = Callable[[Batch], Batch]
+
+_CACHE = "matrix"
+
+
+class _Batches(xgboost.DataIter):
+    """Feeds batches one by one, so that the rows are never held twice, nor all at once on a GPU."""
+
+    def __init__(self, batches: Callable[[], Iterator[dict[str, Any]]], cache_prefix: str | None = None) -> None:
+        super().__init__(cache_prefix, release_data=True, on_host=False)
+        self._batches = batches
+        self.reset()
+
+    def reset(self) -> None:
+        self._left = self._batches()
+
+    def next(self, input_data: Callable[..., None]) -> bool:
+        if batch := next(self._left, None):
+            input_data(**batch)
+        return bool(batch)
+
+
+@dataclass
+class ExternalMemory:
+    scratch: Scratch
+    bytes_per_row: float
+    peak_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class MatrixBuilder:
+    store: BatchStore
+    signature: Signature
+    device: Device
+    threads: int
+    external: ExternalMemory | None
+
+    def build(
+        self,
+        max_bin: int | None,
+        select: Selection = lambda batch: batch,
+        *,
+        ref: xgboost.DMatrix | None = None,
+        weighted: bool = True,
+    ) -> xgboost.DMatrix:
+        """With `ref`, it takes that matrix's bins and skips the quantile sketch."""
+
+        def batches() -> Iterator[dict[str, Any]]:
+            if not rows:
+                yield self._inputs(self.store.empty, weighted)  # A worker with no rows still has to take part.
+            yield from (self._inputs(batch, weighted) for batch in filter(len, map(select, self.store)))
+
+        rows = sum(len(select(batch)) for batch in self.store.without_features())
+        options: dict[str, Any] = {"ref": ref, "max_bin": max_bin, "nthread": self.threads, "enable_categorical": True}
+        if not (external := self.external):
+            return xgboost.QuantileDMatrix(_Batches(batches), **options)
+        with external.scratch.writing(int(rows * external.bytes_per_row)):
+            try:
+                prefix = str(external.scratch.new_path(_CACHE))
+                matrix = xgboost.ExtMemQuantileDMatrix(_Batches(batches, prefix), **options)
+            except xgboost.core.XGBoostError as error:
+                if "Write incomplete" in str(error):
+                    raise external.scratch.full() from None
+                raise
+        external.peak_bytes = max(external.peak_bytes, external.scratch.used(_CACHE))
+        return matrix
+
+    def _inputs(self, batch: Batch, weighted: bool) -> dict[str, Any]:
+        weight = batch.weight if weighted else None
+        inputs = {
+            "data": self.device.put(batch.features),
+            "label": batch.label,
+            "weight": weight,
+            "feature_names": [feature.name for feature in self.signature.features],
+            "feature_types": feature_types(self.signature.features),
+        }
+        if batch.query is not None and len(batch):
+            inputs["group"] = sizes = query_sizes(batch)
+            if weight is not None:
+                inputs["weight"] = np.add.reduceat(weight, np.cumsum(sizes) - sizes) / sizes
+        return inputs

@@ -1,0 +1,67 @@
+"""Decides what a worker keeps in memory, and what goes to its scratch disk. Neither changes the model."""
+
+import math
+import resource
+import sys
+
+from xgbjob.dataset.scratch import Scratch
+from xgbjob.dataset.spool import Spool
+from xgbjob.dataset.store import BATCH_VALUES
+from xgbjob.distributed import collective
+from xgbjob.distributed.worker_context import WorkerContext
+from xgbjob.training.devices import Device
+from xgbjob.training.matrices import ExternalMemory
+from xgbjob_api.result import Signature
+from xgbjob_api.spec import JobSpec
+
+_FEATURES_BESIDE_MATRIX = 2**27
+_FEATURES_SHARE = 0.4
+_USABLE_SHARE = 0.9
+# What XGBoost holds for a row, beside its bins: label, offsets and node; and for each output, gradient and prediction.
+_ROW_BYTES = 32
+_OUTPUT_BYTES = 20
+_BATCHES_IN_FLIGHT = 3
+_HISTOGRAM_BYTES_PER_BIN = 16 * 128
+_DEFAULT_BINS = 256
+
+
+def peak_memory() -> int:
+    """The most that this process has held, in bytes."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def make_spool(context: WorkerContext, scratch: Scratch, device: Device) -> Spool:
+    """Where the quantised matrix will need the same memory, all but a few float32 features go to disk."""
+    limit = int(_FEATURES_SHARE * (context.memory_bytes - peak_memory()))
+    prefers_disk = device.uses_host_memory and not context.scratch_is_memory
+    return Spool(scratch, _FEATURES_BESIDE_MATRIX if prefers_disk else limit, limit)
+
+
+def external_memory(
+    spec: JobSpec, signature: Signature, rows: int, density: float, context: WorkerContext, device: Device
+) -> ExternalMemory | None:
+    """None if every worker's matrices fit. This one has `rows`, and `density` is the share of values not missing."""
+    max_bin = max((spec.tuning.grid or {}).get("max_bin") or [spec.params.get("max_bin", _DEFAULT_BINS)])
+    bins = [len(feature.categories) if feature.categories else max_bin for feature in signature.features]
+    quantised = _quantised_bytes(bins, density, device)
+    # Cross-validation holds the whole matrix and one more for each fold.
+    copies = 1 if spec.tuning.strategy == "none" else spec.tuning.folds + 1
+    outputs = len(signature.classes) if signature.classes and len(signature.classes) > 2 else 1
+    needed = (
+        copies * rows * (quantised + _ROW_BYTES + outputs * _OUTPUT_BYTES)
+        + copies * _HISTOGRAM_BYTES_PER_BIN * sum(bins)
+        + _BATCHES_IN_FLIGHT * 4 * min(BATCH_VALUES, rows * len(bins))
+    )
+    fits = needed < _USABLE_SHARE * device.free_memory(context.memory_bytes - peak_memory())
+    if all(collective.all_gather(fits)):
+        return None
+    return ExternalMemory(Scratch(context.scratch, context.scratch_bytes), quantised)
+
+
+def _quantised_bytes(bins: list[int], density: float, device: Device) -> float:
+    """Of a row."""
+    if not device.uses_host_memory:
+        return len(bins) * math.ceil(math.log2(max(bins) + 1)) / 8
+    # A CPU holds the bins by row and by column. With any value missing, those by row take four bytes each.
+    width = 1 if max(bins) <= 2**8 else 2 if max(bins) <= 2**16 else 4
+    return 8 + len(bins) * (2 * width if density == 1 else 4 * density + min(width + 1 / 8, (width + 8) * density))

@@ -13,8 +13,8 @@ class Layout:
     """One arrangement of a recipe's data. A model is trained on, and scores, files of one layout only."""
 
     name: str
-    marks: tuple[str, ...]
-    """A file is of the first layout whose marks are all among its columns."""
+    required_columns: tuple[str, ...]
+    """A file is of the first layout whose required columns it has."""
     features: tuple[str, ...]
     derive: dict[str, str] = field(default_factory=dict)
     checks: dict[str, str] = field(default_factory=dict)
@@ -91,27 +91,27 @@ _FARE = Recipe(
     layouts=(
         Layout(
             "coordinates",
-            marks=("pickup_datetime", "pickup_longitude", "trip_distance"),
+            required_columns=("pickup_datetime", "pickup_longitude", "trip_distance"),
             features=_WITH_COORDINATES,
             derive=_CALENDAR,
             checks=_GOOD_TRIP_WITH_COORDINATES,
         ),
         Layout(
             "zones",
-            marks=("pickup_datetime", "PULocationID"),
+            required_columns=("pickup_datetime", "PULocationID"),
             features=("passenger_count", "trip_distance", "PULocationID", "rate_code", "DOLocationID", *_CALENDAR),
             derive=_CALENDAR,
             checks=_GOOD_TRIP,
         ),
         Layout(
             "kaggle",
-            marks=("pickup_datetime", "pickup_longitude"),
+            required_columns=("pickup_datetime", "pickup_longitude"),
             features=("passenger_count", "trip_distance", *_PICKUP, *_DROPOFF, *_CALENDAR),
             derive={**_CALENDAR, "trip_distance": _HAVERSINE_MILES},
             checks=_GOOD_TRIP_WITH_COORDINATES,
         ),
         # NVIDIA's layout hashes rate_code and counts Friday as weekend, so it cannot be mixed with the raw ones.
-        Layout("prepared", marks=("hour", "day_of_week"), features=_WITH_COORDINATES),
+        Layout("prepared", required_columns=("hour", "day_of_week"), features=_WITH_COORDINATES),
     ),
     headerless=(PREPARED_FARE_COLUMNS, (*PREPARED_FARE_COLUMNS, "h_distance")),
     aliases={

@@ -39,7 +39,7 @@ class Plan:
     train: list[Source]
     evaluation: list[Source]
     current: tuple[Signature, bytes] | None = None
-    """The model to compare with, which each source's twin feeds."""
+    """The model to compare with, which each source's `baseline_source` feeds."""
     why_no_current: str | None = None
 
 
@@ -76,8 +76,8 @@ def make_plan(spec: JobSpec, inputs: Inputs, current: tuple[Signature, bytes] | 
 
 
 def _with_parse_options(feature_plan: FeaturePlan, parse_options: ParseOptions) -> FeaturePlan:
-    habit = {"decimal_comma": parse_options.decimal_comma, "month_first": parse_options.month_first}
-    return replace(feature_plan, signature=feature_plan.signature.model_copy(update=habit))
+    formats = {"decimal_comma": parse_options.decimal_comma, "month_first": parse_options.month_first}
+    return replace(feature_plan, signature=feature_plan.signature.model_copy(update=formats))
 
 
 def compares_models(spec: JobSpec) -> bool:
@@ -90,7 +90,7 @@ def current_scorer(current: tuple[Signature, bytes], new: Signature) -> Scorer:
 
 
 def _target(signature: Signature) -> object:
-    read, derived = expressions_of(signature).needs([signature.label])
+    read, derived = expressions_of(signature).dependencies([signature.label])
     return signature.task, {name.casefold() for name in read}, [signature.derive[name] for name in derived]
 
 

@@ -263,7 +263,7 @@ def test_parquet_types_that_polars_lacks(tmp_path):
 
 
 @pytest.mark.parametrize("column", ["colour", "note"])
-def test_two_ditto_marks_cannot_swallow_the_rows_between_them(column, tmp_path):
+def test_two_stray_quotes_cannot_swallow_the_rows_between_them(column, tmp_path):
     rows = table(30_000).with_columns(note=pl.lit("-"))
     marked = pl.when(pl.row_index().is_in([20_000, 20_050])).then(pl.lit('"')).otherwise(column).alias(column)
     path = saved(tmp_path / "data.csv", rows.with_columns(marked).write_csv(quote_style="never"))
@@ -312,7 +312,7 @@ def test_a_doubtful_comma_does_not_matter_in_a_row_that_is_not_used(tmp_path):
     assert counts.dropped_by == {"filter": 1, "tooManyFields": 1}
 
 
-def test_quotes_inside_a_field_are_no_ditto_marks(tmp_path):
+def test_quotes_inside_a_field_are_not_stray_quotes(tmp_path):
     notes = ['He said "stop"\n"No", she said', '{"a":"x",\n"b":1,"c":2}']
     path = saved(tmp_path / "data.csv", table().select("y", note=pl.Series(notes * 200)))
     assert loaded(job(path))[0].signature.features[0].categories == notes

@@ -116,7 +116,7 @@ def test_a_header_outranks_the_training_files_column_names(tmp_path):
     assert scored["prediction"].to_list() == pytest.approx(rows["y"].to_list(), abs=3)
 
 
-def test_a_file_too_small_to_show_its_habits_is_never_guessed_at(tmp_path, capsys):
+def test_a_file_too_small_to_show_its_number_format_is_never_guessed_at(tmp_path, capsys):
     text = "day;x;y\n" + "".join(f"{n % 28 + 1:02}/03/2024;{n % 9 + 1}.000;{n % 28},5\n" for n in range(200))
     published(job(saved(tmp_path / "a.csv", text)), tmp_path / "out")
     row = saved(tmp_path / "b.csv", "day;x\n05/03/2024;4.000\n")

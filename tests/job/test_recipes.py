@@ -98,7 +98,7 @@ def test_layouts_cannot_be_mixed(tmp_path):
     assert "prepared layout" in message
 
 
-def test_what_gives_the_label_away_is_never_a_feature():
+def test_what_leaks_the_label_is_never_a_feature():
     signature = plan_of(job("sample://rental", {"exclude": ["dteday"]}, recipe="rental")).feature_plan.signature
     assert {"casual", "registered"}.isdisjoint(signature.columns)
     assert "leaks the label" in refusal(plan_of, job("sample://rental", {"features": ["casual"]}, recipe="rental"))

@@ -17,9 +17,9 @@ from xgbjob.features.expressions import empty_columns
 from xgbjob.model.loading import open_published
 from xgbjob.model.scorer import Scorer
 from xgbjob.sources.catalog import Catalog, Source
+from xgbjob.sources.counts import ReadCounts
 from xgbjob.sources.formats import open_catalog
 from xgbjob.sources.table import Block, Table
-from xgbjob.sources.tally import Tally
 from xgbjob.sources.threads import in_threads
 from xgbjob.storage.listing import list_files
 from xgbjob_api.data import Csv, Data
@@ -40,9 +40,9 @@ def main(arguments: Namespace) -> int:
     catalog = open_catalog(files, signature.recipe, _csv_options(signature.csv, arguments.csv), signature.columns)
     scorer.check_layout(catalog)
 
-    tally = Tally()
-    rows = write_frames(_scored(catalog, scorer, tally), output)
-    for column, count in tally.unreadable_values.items():
+    counts = ReadCounts()
+    rows = write_frames(_scored(catalog, scorer, counts), output)
+    for column, count in counts.unreadable_values.items():
         print(f"{count:,} values of {column!r} could not be read, and were taken as missing", file=sys.stderr)
     for column, count in scorer.unseen.items():
         print(f"{count:,} values of {column!r} are new to the model, and were taken as missing", file=sys.stderr)
@@ -62,34 +62,34 @@ def _csv_options(trained: Csv, settings: Sequence[str]) -> Csv:
     return Csv.parse(options, "--csv")
 
 
-def _scored(catalog: Catalog, scorer: Scorer, tally: Tally) -> Iterator[pl.DataFrame]:
+def _scored(catalog: Catalog, scorer: Scorer, counts: ReadCounts) -> Iterator[pl.DataFrame]:
     """Every row of every file, in order. Neither a filter nor a recipe's cleaning drops any."""
     task, classes = task_named(scorer.signature.task), scorer.signature.classes
     added = task.outputs(scorer.predict(empty_columns(scorer.kinds), 0), classes)
     template = pl.concat(
-        (_as_read(catalog, table, table.sample(range(len(table.names)))).clear() for table in catalog.representatives),
+        (_as_read(catalog, table, table.sample(range(len(table.names)))).clear() for table in catalog.one_per_schema),
         how="diagonal_relaxed",
     )
     if taken := [column.name for column in added if column.name in template.columns]:
         raise invalid_data(f"the input has a column {taken[0]!r} already; rename it")
     yield template.hstack(added)
 
-    def score(source: Source, block: Block) -> tuple[pl.DataFrame, Tally]:
+    def score(source: Source, block: Block) -> tuple[pl.DataFrame, ReadCounts]:
         table = source.table
         if row := block.first_malformed:
             raise invalid_data(f"{table.file} has a row with more fields than there are columns: {row}")
-        batch = source.batch(block, scorer.kinds)
+        batch = source.convert(block, scorer.kinds)
         rows = pl.concat([template, _as_read(catalog, table, block)], how="diagonal_relaxed")
         outputs = task.outputs(scorer.predict(batch.columns, block.height), classes)
-        return rows.hstack(outputs), Tally.of(source, block, batch)
+        return rows.hstack(outputs), ReadCounts.of(source, block, batch)
 
     # Uncut, since rows that have been written cannot be taken back if a cut turns out to lie inside quotes.
     sources = (source.uncut() for source in catalog.sources(scorer.kinds, scorer.signature))
     work = ((each.table.file, each.table.whole(), partial(score, each)) for each in sources)
     for rows, counted in in_threads(work, pl.thread_pool_size()):
-        tally.add(counted)
+        counts.add(counted)
         yield rows
-    tally.check()
+    counts.check()
 
 
 def _as_read(catalog: Catalog, table: Table, block: Block) -> pl.DataFrame:

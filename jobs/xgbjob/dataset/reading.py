@@ -14,9 +14,9 @@ from xgbjob.distributed import collective
 from xgbjob.features.vocabulary import TooManyCategories
 from xgbjob.plan import Plan
 from xgbjob.progress import Advance
+from xgbjob.sources.counts import ReadCounts
 from xgbjob.sources.csv.text import CutInsideQuotes
 from xgbjob.sources.splits import share
-from xgbjob.sources.tally import Tally
 from xgbjob.sources.threads import in_threads
 from xgbjob_api.faults import Fault
 
@@ -33,17 +33,17 @@ class Share:
     unreadable_values: dict[str, int]
 
 
-_Read = tuple[BatchStore, BatchStore, RowSplitter, Tally]
+_Read = tuple[BatchStore, BatchStore, RowSplitter, ReadCounts]
 
 
 def read_share(plan: Plan, new_store: Callable[[Batch], BatchStore], threads: int, advance: Advance) -> Share:
     """All workers call it together. `new_store` makes a store for batches like the empty one that it is given."""
     train, evaluation, splitter, own = _read_together(plan, new_store, threads, advance)
-    tally = Tally()
+    counts = ReadCounts()
     for theirs in collective.broadcast_each(own):
-        tally.add(theirs)
-    tally.check()
-    return Share(train, evaluation, splitter, dict(sorted(tally.dropped.items())), tally.unreadable_values)
+        counts.add(theirs)
+    counts.check()
+    return Share(train, evaluation, splitter, dict(sorted(counts.dropped.items())), counts.unreadable_values)
 
 
 def _read_together(plan: Plan, new_store: Callable[[Batch], BatchStore], threads: int, advance: Advance) -> _Read:
@@ -66,9 +66,9 @@ def _read_together(plan: Plan, new_store: Callable[[Batch], BatchStore], threads
 
 
 def _read(plan: Plan, new_store: Callable[[Batch], BatchStore], threads: int, advance: Advance) -> _Read:
-    splitter, tally = RowSplitter(plan), Tally()
-    nothing = splitter.nothing()
-    train, evaluation = new_store(nothing.train), new_store(nothing.evaluation)
+    splitter, counts = RowSplitter(plan), ReadCounts()
+    empty = splitter.empty()
+    train, evaluation = new_store(empty.train), new_store(empty.evaluation)
     splits = [
         (split, for_evaluation)
         for sources, for_evaluation in ((plan.train, False), (plan.evaluation, True))
@@ -77,13 +77,17 @@ def _read(plan: Plan, new_store: Callable[[Batch], BatchStore], threads: int, ad
 
     done, total = 0, sum(split.stop - split.start for split, _ in splits)
     work = (
-        (split.source.table.file, split.portions(), partial(splitter.sort, split.source, for_evaluation=for_evaluation))
+        (
+            split.source.table.file,
+            split.portions(),
+            partial(splitter.split, split.source, for_evaluation=for_evaluation),
+        )
         for split, for_evaluation in splits
     )
     for block in in_threads(work, threads):
         train.append(block.train)
         evaluation.append(block.evaluation)
-        tally.add(block.tally)
+        counts.add(block.counts)
         advance(done := min(done + block.size, total), total)
     pa.default_memory_pool().release_unused()  # It keeps some 40 MB for each thread that has decoded Parquet.
-    return train, evaluation, splitter, tally
+    return train, evaluation, splitter, counts

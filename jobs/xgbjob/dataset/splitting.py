@@ -1,4 +1,4 @@
-"""Sorts a block's rows into training rows, evaluation rows and dropped ones."""
+"""Splits a block's rows into training rows, evaluation rows and dropped ones."""
 
 from dataclasses import dataclass, replace
 
@@ -17,8 +17,8 @@ from xgbjob.features.vocabulary import GrowingVocabulary
 from xgbjob.model.scorer import Scorer
 from xgbjob.plan import Plan, current_scorer
 from xgbjob.sources.catalog import Columns, Source, TypedBlock
+from xgbjob.sources.counts import ReadCounts
 from xgbjob.sources.table import Block
-from xgbjob.sources.tally import Tally
 from xgbjob.sources.values import finite
 
 
@@ -26,7 +26,7 @@ from xgbjob.sources.values import finite
 class SplitBlock:
     train: Batch
     evaluation: Batch
-    tally: Tally
+    counts: ReadCounts
     size: int
 
 
@@ -46,43 +46,45 @@ class RowSplitter:
             if feature.categories is not None
         }
 
-    def nothing(self) -> SplitBlock:
+    def empty(self) -> SplitBlock:
         """No rows, in arrays of the right shapes and types."""
         read = empty_columns(self._signature.columns)
-        train, evaluation, _ = self._sides(read, self._extended(read, 0), pl.Series(dtype=pl.Boolean), False)
+        train, evaluation, _ = self._partition(read, self._with_derived(read, 0), pl.Series(dtype=pl.Boolean), False)
         if self._current:
             evaluation = _with_baseline(evaluation, self._current, empty_columns(self._current.kinds))
-        return SplitBlock(train, evaluation, Tally(), 0)
+        return SplitBlock(train, evaluation, ReadCounts(), 0)
 
-    def sort(self, source: Source, block: Block, for_evaluation: bool) -> SplitBlock:
-        batch = source.batch(block, self._signature.columns)
-        columns = self._extended(batch.columns, block.height)
-        keep, tally = self._screen(source, block, batch, columns)
-        train, evaluation, evaluated = self._sides(batch.columns, columns, keep, for_evaluation)
+    def split(self, source: Source, block: Block, for_evaluation: bool) -> SplitBlock:
+        typed = source.convert(block, self._signature.columns)
+        columns = self._with_derived(typed.columns, block.height)
+        keep, counts = self._filter_rows(source, block, typed, columns)
+        train, evaluation, evaluated = self._partition(typed.columns, columns, keep, for_evaluation)
         if source.baseline_source and self._current:
-            theirs = source.baseline_source.batch(block.only(evaluated), self._current.kinds)
+            theirs = source.baseline_source.convert(block.take(evaluated), self._current.kinds)
             evaluation = _with_baseline(evaluation, self._current, theirs.columns)
-        return SplitBlock(train, evaluation, tally, block.size)
+        return SplitBlock(train, evaluation, counts, block.size)
 
-    def _extended(self, read: Columns, height: int) -> Columns:
-        return self._feature_plan.expressions.extended(read, self._feature_plan.derived, height)
+    def _with_derived(self, read: Columns, height: int) -> Columns:
+        return self._feature_plan.expressions.with_derived(read, self._feature_plan.derived, height)
 
-    def _screen(self, source: Source, block: Block, batch: TypedBlock, columns: Columns) -> tuple[pl.Series, Tally]:
+    def _filter_rows(
+        self, source: Source, block: Block, typed: TypedBlock, columns: Columns
+    ) -> tuple[pl.Series, ReadCounts]:
         """Which rows are kept, and the account of the others."""
         conditions = self._conditions(columns, block)
         for rows in block.unusable.values():
-            batch = batch.excusing(rows)
+            typed = typed.ignoring(rows)
         if FILTER in conditions:
             # A misread value of one of the filter's own columns may be why the row fails it.
-            batch = batch.excusing(~conditions[FILTER], but=self._feature_plan.filtered_by)
-        keep, tally = pl.Series(np.ones(block.height, dtype=bool)), Tally.of(source, block, batch)
+            typed = typed.ignoring(~conditions[FILTER], except_columns=self._feature_plan.filtered_by)
+        keep, counts = pl.Series(np.ones(block.height, dtype=bool)), ReadCounts.of(source, block, typed)
         for reason, good in conditions.items():
             if dropped := int((keep & ~good).sum()):
-                tally.dropped[reason] += dropped
+                counts.dropped[reason] += dropped
                 keep &= good
-        return keep, tally
+        return keep, counts
 
-    def _sides(
+    def _partition(
         self, read: Columns, columns: Columns, keep: pl.Series, for_evaluation: bool
     ) -> tuple[Batch, Batch, Array]:
         """The training rows, the evaluation rows, and the latter's positions in the block."""
@@ -92,12 +94,12 @@ class RowSplitter:
         if not keep.all():
             columns, hashed = ({name: each.filter(keep) for name, each in some.items()} for some in (columns, hashed))
         rows = self._rows(columns)
-        to_evaluation, order = self._place(columns, hashed, len(rows), for_evaluation)
+        to_evaluation, order = self._assign(columns, hashed, len(rows), for_evaluation)
         # Training keeps what XGBoost takes. Metrics use the label's full precision.
         train = replace(rows, label=rows.label.astype(np.float32), order=order).where(~to_evaluation)
         return train, rows.where(to_evaluation), np.flatnonzero(keep.to_numpy())[to_evaluation]
 
-    def _place(
+    def _assign(
         self, columns: Columns, hashed: Columns, height: int, for_evaluation: bool
     ) -> tuple[Array, Array | None]:
         """Which rows are evaluation rows, and where each row falls among the folds."""
@@ -120,7 +122,7 @@ class RowSplitter:
         if (label := finite(label.cast(pl.Float32)) if label.dtype.is_float() else label).has_nulls():
             conditions["missingLabel"] = label.is_not_null()
         for reason, sql in feature_plan.checks.items():
-            conditions[reason] = feature_plan.expressions.holds(sql, check_field(reason), columns, block.height)
+            conditions[reason] = feature_plan.expressions.condition(sql, check_field(reason), columns, block.height)
         if feature_plan.weight:
             weight = columns[feature_plan.weight].cast(pl.Float32)
             conditions["badWeight"] = ((weight >= 0) & weight.is_finite()).fill_null(False)

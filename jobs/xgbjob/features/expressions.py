@@ -8,7 +8,7 @@ import polars as pl
 
 from xgbjob.sources.aliases import ColumnAliases
 from xgbjob.sources.catalog import Columns
-from xgbjob.sources.values import ParseOptions, native_kind, typed
+from xgbjob.sources.values import ParseOptions, convert, native_kind
 from xgbjob_api.data import ColumnKind
 from xgbjob_api.faults import Fault, Reason, invalid_spec, listing, suggest
 
@@ -65,7 +65,7 @@ class Expressions:
         """The columns that an expression uses, under the names that it has for them."""
         return {name: self.resolve(name, field) for name in _parse(sql, field).meta.root_names()}
 
-    def _ingredients(self, name: str) -> tuple[dict[str, str], str | None]:
+    def _direct_inputs(self, name: str) -> tuple[dict[str, str], str | None]:
         """A derived column's inputs, and among them the file's column that it hides, as in `temp: temp * 2`."""
         field = f"data.derive.{name}"
         inputs, hidden = self.inputs(self.derive[name], field), None
@@ -76,7 +76,7 @@ class Expressions:
                 inputs[spelling] = hidden
         return inputs, hidden
 
-    def needs(self, names: Iterable[str]) -> tuple[list[str], list[str]]:
+    def dependencies(self, names: Iterable[str]) -> tuple[list[str], list[str]]:
         """The columns to read for `names`, and those to derive, each after its inputs."""
         read: dict[str, None] = {}
         graph: dict[str, list[str]] = {}
@@ -85,7 +85,7 @@ class Expressions:
             if name not in self.derive:
                 read[name] = None
             elif name not in graph:
-                inputs, hidden = self._ingredients(name)
+                inputs, hidden = self._direct_inputs(name)
                 read |= {hidden: None} if hidden else {}
                 others = [column for column in inputs.values() if column != hidden]
                 graph[name] = [column for column in others if column in self.derive]
@@ -95,19 +95,19 @@ class Expressions:
         except CycleError as error:
             raise invalid_spec(f"data.derive: {listing(error.args[1][1:])} are made from each other") from None
 
-    def extended(self, columns: Columns, derived: Iterable[str], height: int) -> Columns:
-        """`columns` with the `derived` ones, which are in the order that `needs` gave."""
+    def with_derived(self, columns: Columns, derived: Iterable[str], height: int) -> Columns:
+        """`columns` with the `derived` ones, which are in the order that `dependencies` gave."""
         columns = dict(columns)
         for name in derived:
             field = f"data.derive.{name}"
-            values = _evaluate(self.derive[name], field, self._ingredients(name)[0], columns, height)
+            values = _evaluate(self.derive[name], field, self._direct_inputs(name)[0], columns, height)
             if values.dtype.is_nested():
                 raise invalid_spec(f"{field} gives {values.dtype}, and not one value for each row")
             kind = native_kind(values.dtype) or ("text" if values.dtype == pl.String else "number")
-            columns[name] = typed(values, kind, ParseOptions())[0]
+            columns[name] = convert(values, kind, ParseOptions())[0]
         return columns
 
-    def holds(self, sql: str, field: str, columns: Columns, height: int) -> pl.Series:
+    def condition(self, sql: str, field: str, columns: Columns, height: int) -> pl.Series:
         values = _evaluate(sql, field, self.inputs(sql, field), columns, height)
         if values.dtype != pl.Boolean:
             raise invalid_spec(f"{field} should be a condition, such as `fare > 0`, but gives {values.dtype}")

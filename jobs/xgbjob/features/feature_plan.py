@@ -67,13 +67,13 @@ def plan_features(spec: JobSpec, catalog: Catalog) -> FeaturePlan:
     checks = (layout.checks if layout else {}) | ({FILTER: data.filter} if data.filter else {})
     inputs = {reason: expressions.inputs(sql, check_field(reason)).values() for reason, sql in checks.items()}
     checked = [name for names in inputs.values() for name in names]
-    expressions.needs(
+    expressions.dependencies(
         expressions.derive.keys() & data.derive.keys()
     )  # An unused expression with a typo is still a fault.
-    read, derived = expressions.needs([*chosen, label, *weight, *group, *key, *time, *checked])
+    read, derived = expressions.dependencies([*chosen, label, *weight, *group, *key, *time, *checked])
 
     has_classes = task_named(spec.task).has_classes
-    computed = {*expressions.needs(derived)[0], *checked, *weight, *time}
+    computed = {*expressions.dependencies(derived)[0], *checked, *weight, *time}
     known = {expressions.find(name): kind for name, kind in recipe_named(spec.recipe).kinds.items()}
     kinds = {name: known.get(name, kind) for name, kind in catalog.kinds(read).items()}
     # Numbers that only name something stay text, so that 007 is not 7 and no digit is lost.
@@ -81,12 +81,12 @@ def plan_features(spec: JobSpec, catalog: Catalog) -> FeaturePlan:
         if kinds[name] == "number" and (name not in computed or catalog.has_long_integers(name)):
             kinds[name] = "text"
     kinds |= dict.fromkeys((kinds.keys() & categorical) - computed - {*key}, "text")
-    hashed = sorted(key or expressions.needs([label, *chosen])[0], key=aliases.key)
+    hashed = sorted(key or expressions.dependencies([label, *chosen])[0], key=aliases.key)
     fraction = data.split.fraction if data.split else None
 
-    columns = expressions.extended(empty_columns(kinds), derived, 0)
+    columns = expressions.with_derived(empty_columns(kinds), derived, 0)
     for reason, sql in checks.items():
-        expressions.holds(sql, check_field(reason), columns, 0)
+        expressions.condition(sql, check_field(reason), columns, 0)
     if not has_classes:
         _require_number(columns, label, "label", "; to predict classes, set task: classification")
     for name in weight:
@@ -109,7 +109,7 @@ def plan_features(spec: JobSpec, catalog: Catalog) -> FeaturePlan:
         expressions,
         derived,
         checks,
-        filtered_by=expressions.needs(inputs.get(FILTER, []))[0],
+        filtered_by=expressions.dependencies(inputs.get(FILTER, []))[0],
         weight=weight[0] if weight else None,
         group=group[0] if group else None,
         hashed=hashed,
@@ -122,9 +122,9 @@ def plan_features(spec: JobSpec, catalog: Catalog) -> FeaturePlan:
 def _column_names(catalog: Catalog) -> list[str]:
     """Those of all the files, each as the first file to have it spells it. A column with no name is left out."""
     names: dict[str, None] = {}
-    for table in catalog.representatives:
+    for table in catalog.one_per_schema:
         earlier = set(map(catalog.aliases.key, names))
-        own = (catalog.aliases.usual(name) for name in catalog.names_in(table) if name)
+        own = (catalog.aliases.canonical(name) for name in catalog.names_in(table) if name)
         names |= dict.fromkeys(name for name in own if catalog.aliases.key(name) not in earlier)
     return [name for name in names if not re.fullmatch(r"__index_level_\d+__|Unnamed: \d+", name)]
 
@@ -138,7 +138,7 @@ def _choose_features(
     leaks = {expressions.find(name) for name in recipe.leaks}
 
     def made_from(name: str) -> set[str]:
-        read, derived = expressions.needs([name])
+        read, derived = expressions.dependencies([name])
         return {*read, *derived}
 
     if data.features:
@@ -146,23 +146,23 @@ def _choose_features(
         excluded = set() if data.exclude == defaults else excluded
         chosen = list(dict.fromkeys(expressions.resolve(name, "data.features") for name in data.features))
     else:
-        sources, ingredients = set(expressions.needs([label])[0]), made_from(label)
+        sources, behind_label = set(expressions.dependencies([label])[0]), made_from(label)
         candidates = expressions.names
         if layout:
             candidates = [expressions.resolve(name, "the recipe") for name in (*layout.features, *sorted(data.derive))]
         chosen = [
             name
             for name in dict.fromkeys(candidates)
-            if name not in ingredients and name not in other_roles
+            if name not in behind_label and name not in other_roles
             if not (sources and sources <= made_from(name)) and not leaks & made_from(name)
         ]
     chosen = [name for name in chosen if name not in excluded]
 
     is_recipes_label = expressions.find(recipe.data.get("label", "")) in made_from(label)
     for name in chosen:
-        if telling := made_from(name) & ({label} | (leaks - made_from(label) if is_recipes_label else set())):
-            how = "is" if name in telling else "is made from"
-            what = "the label" if label in telling else f"{min(telling)!r}, which leaks the label"
+        if leaked := made_from(name) & ({label} | (leaks - made_from(label) if is_recipes_label else set())):
+            how = "is" if name in leaked else "is made from"
+            what = "the label" if label in leaked else f"{min(leaked)!r}, which leaks the label"
             raise invalid_spec(f"data.features: {name!r} {how} {what}; remove it")
     if not chosen:
         raise invalid_spec("no column is left to be a feature; check data.features and data.exclude")

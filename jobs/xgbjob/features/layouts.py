@@ -9,7 +9,7 @@ from xgbjob_api.recipes import Layout, Recipe
 def common_layout(recipe: Recipe, catalog: Catalog) -> Layout | None:
     if not recipe.layouts:
         return None
-    (first, layout), *others = ((table, _layout_of(table, recipe, catalog)) for table in catalog.representatives)
+    (first, layout), *others = ((table, _layout_of(table, recipe, catalog)) for table in catalog.one_per_schema)
     for table, other in others:
         if other is not layout:
             raise invalid_data(
@@ -27,8 +27,10 @@ def _layout_of(table: Table, recipe: Recipe, catalog: Catalog) -> Layout:
         return [column for column in columns if catalog.aliases.key(column) not in keys]
 
     for layout in recipe.layouts:
-        if not lacking(layout.marks):
+        if not lacking(layout.required_columns):
             return layout
-    nearest = min(recipe.layouts, key=lambda layout: (len(lacking(layout.marks)), len(lacking(layout.features))))
-    column = lacking(nearest.marks)[0]
+    nearest = min(
+        recipe.layouts, key=lambda layout: (len(lacking(layout.required_columns)), len(lacking(layout.features)))
+    )
+    column = lacking(nearest.required_columns)[0]
     raise invalid_data(f"{table.file} has no column {column!r}, which the recipe needs; {suggest(column, names)}")

@@ -33,7 +33,7 @@ class Scorer:
         self._split = signature.hash_split if with_split else None
         self._expressions = expressions_of(signature)
         used = [*(feature.column for feature in signature.features), *(self._split.columns if self._split else ())]
-        read, self._derived = self._expressions.needs(used)
+        read, self._derived = self._expressions.dependencies(used)
         self.kinds = {name: signature.columns[name] for name in read}
         """The columns that it needs."""
         self._vocabularies = {f.name: Vocabulary(f.categories) for f in signature.features if f.categories is not None}
@@ -48,7 +48,7 @@ class Scorer:
             )
 
     def predict(self, columns: Columns, height: int) -> NDArray[np.float32]:
-        columns = self._expressions.extended(columns, self._derived, height)
+        columns = self._expressions.with_derived(columns, self._derived, height)
         features = matrix(self.signature.features, columns, self._vocabularies)
         for position, feature in enumerate(self.signature.features):
             if feature.categories is not None:
@@ -64,7 +64,7 @@ class Scorer:
         """False for the rows that the model's own split would have trained on."""
         if not (hash_split := self._split):
             return np.ones(height, dtype=bool)
-        columns = columns if hash_split.as_read else self._expressions.extended(columns, self._derived, height)
+        columns = columns if hash_split.as_read else self._expressions.with_derived(columns, self._derived, height)
         return is_for_evaluation(
             row_hashes((columns[name] for name in hash_split.columns), height), hash_split.seed, hash_split.fraction
         )

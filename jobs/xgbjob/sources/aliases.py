@@ -13,11 +13,11 @@ def _fold(name: str) -> str:
 
 class ColumnAliases:
     def __init__(self, others: Mapping[str, Iterable[str]]) -> None:
-        self._usual = {_fold(other): name for name, aliases in others.items() for other in (name, *aliases)}
+        self._canonical = {_fold(other): name for name, aliases in others.items() for other in (name, *aliases)}
 
-    def usual(self, name: str) -> str:
-        return self._usual.get(_fold(name), name)
+    def canonical(self, name: str) -> str:
+        return self._canonical.get(_fold(name), name)
 
     def key(self, name: str) -> str:
         """Equal for two names of one column."""
-        return _fold(self.usual(name))
+        return _fold(self.canonical(name))

@@ -9,9 +9,9 @@ import polars as pl
 
 from xgbjob.sources.aliases import ColumnAliases
 from xgbjob.sources.inference import ColumnSample, kind_of
-from xgbjob.sources.parse_options import Observed
+from xgbjob.sources.parse_options import TextProfile
 from xgbjob.sources.table import Block, Portion, Table
-from xgbjob.sources.values import ParseOptions, typed
+from xgbjob.sources.values import ParseOptions, convert
 from xgbjob_api.data import ColumnKind, Csv
 from xgbjob_api.faults import invalid_data, suggest
 from xgbjob_api.result import Signature
@@ -19,19 +19,22 @@ from xgbjob_api.result import Signature
 Columns = dict[str, pl.Series]
 """Not a DataFrame, whose column names can be patterns."""
 
-_SAMPLED_PER_FAMILY = 16
+_SAMPLED_PER_GROUP = 16
 
 
 @dataclass(frozen=True)
 class TypedBlock:
     columns: Columns
-    odd: dict[str, pl.DataFrame]
-    """The values that were not plainly spelt, by column, as `values.typed` lists them."""
+    irregular: dict[str, pl.DataFrame]
+    """The values that were not plainly spelt, by column, as `values.convert` lists them."""
 
-    def excusing(self, rows: pl.Series, but: Container[str] = ()) -> "TypedBlock":
-        """Without the odd values of rows that will not be used."""
-        odd = {name: o if name in but else o.filter(~rows.gather(o["row"])) for name, o in self.odd.items()}
-        return TypedBlock(self.columns, odd)
+    def ignoring(self, rows: pl.Series, except_columns: Container[str] = ()) -> "TypedBlock":
+        """Without the irregular values of rows that will not be used."""
+        irregular = {
+            name: o if name in except_columns else o.filter(~rows.gather(o["row"]))
+            for name, o in self.irregular.items()
+        }
+        return TypedBlock(self.columns, irregular)
 
 
 @dataclass(frozen=True)
@@ -61,11 +64,11 @@ class Source:
     def portions(self, start: int, stop: int) -> Iterator[Portion]:
         return self.table.portions(self._positions, start, stop)
 
-    def batch(self, block: Block, kinds: Mapping[str, ColumnKind]) -> TypedBlock:
-        read = {name: typed(raw, kinds[name], self.parse_options) for name, raw in self._raw(block).items()}
+    def convert(self, block: Block, kinds: Mapping[str, ColumnKind]) -> TypedBlock:
+        read = {name: convert(raw, kinds[name], self.parse_options) for name, raw in self._raw(block).items()}
         return TypedBlock(
             {name: values for name, (values, _) in read.items()},
-            {name: odd for name, (_, odd) in read.items() if odd is not None},
+            {name: irregular for name, (_, irregular) in read.items() if irregular is not None},
         )
 
 
@@ -77,14 +80,14 @@ class Catalog:
         self.aliases = aliases
         self._options = options
         self._samples: dict[int, dict[str, ColumnSample]] = defaultdict(dict)
-        self._families: dict[Hashable, list[int]] = defaultdict(list)
+        self._groups: dict[Hashable, list[int]] = defaultdict(list)
         for index, table in enumerate(tables):
-            self._families[table.family, tuple(name for name, _ in table.file.partition)].append(index)
+            self._groups[table.group, tuple(name for name, _ in table.file.partition)].append(index)
 
     @property
-    def representatives(self) -> list[Table]:
+    def one_per_schema(self) -> list[Table]:
         """One table for each different set of columns."""
-        return [self.tables[members[0]] for members in self._families.values()]
+        return [self.tables[members[0]] for members in self._groups.values()]
 
     @staticmethod
     def names_in(table: Table) -> list[str]:
@@ -93,9 +96,9 @@ class Catalog:
     @cached_property
     def _sampled(self) -> list[int]:
         spread = (
-            members[step * (len(members) - 1) // (_SAMPLED_PER_FAMILY - 1)]
-            for members in self._families.values()
-            for step in range(_SAMPLED_PER_FAMILY)
+            members[step * (len(members) - 1) // (_SAMPLED_PER_GROUP - 1)]
+            for members in self._groups.values()
+            for step in range(_SAMPLED_PER_GROUP)
         )
         return sorted(set(spread))
 
@@ -135,20 +138,20 @@ class Catalog:
     def sources(self, kinds: Mapping[str, ColumnKind], trained: Signature | None = None) -> list[Source]:
         """A source of these columns for each table, in the tables' order."""
         self._sample(list(kinds))
-        observed = {
-            index: Observed.of([(self._samples[index][name], kind) for name, kind in kinds.items()])
+        profiles = {
+            index: TextProfile.of([(self._samples[index][name], kind) for name, kind in kinds.items()])
             for index in self._sampled
         }
         sources = {}
-        for members in self._families.values():
+        for members in self._groups.values():
             places = self._places(self.tables[members[0]], list(kinds))
-            family = sum((observed[index] for index in members if index in observed), Observed())
+            group = sum((profiles[index] for index in members if index in profiles), TextProfile())
             usual = None
             for index in members:
                 table = self.tables[index]
-                if index in observed:
-                    parse_options = observed[index].parse_options(family, self._options, table, trained)
+                if index in profiles:
+                    parse_options = profiles[index].parse_options(group, self._options, table, trained)
                 else:
-                    parse_options = usual = usual or family.parse_options(family, self._options, table, trained)
+                    parse_options = usual = usual or group.parse_options(group, self._options, table, trained)
                 sources[index] = Source(table, places, parse_options)
         return [sources[index] for index in range(len(self.tables))]

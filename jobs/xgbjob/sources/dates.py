@@ -45,7 +45,7 @@ def in_format(text: pl.Series, pattern: str) -> pl.Series:
 def parse_dates(text: pl.Series, patterns: Iterable[str]) -> pl.Series:
     """Each value in the first format that fits it."""
     parsed = pl.Series(dtype=pl.Datetime("us")).extend_constant(None, text.len())
-    left, places = text, pl.int_range(text.len(), eager=True)
+    left, rows = text, pl.int_range(text.len(), eager=True)
     for pattern in patterns:
         if left.is_empty():
             break
@@ -53,8 +53,8 @@ def parse_dates(text: pl.Series, patterns: Iterable[str]) -> pl.Series:
         if found.null_count():
             found = found.fill_null(in_format(without_zone(left), pattern))
         fits = found.is_not_null()
-        parsed = parsed.scatter(places.filter(fits), found.filter(fits))
-        left, places = left.filter(~fits), places.filter(~fits)
+        parsed = parsed.scatter(rows.filter(fits), found.filter(fits))
+        left, rows = left.filter(~fits), rows.filter(~fits)
     return parsed
 
 

@@ -1,4 +1,4 @@
-"""Learns from samples what kind each column is, and gathers evidence of how its values are spelt."""
+"""Learns from samples what kind each column is, and counts votes on how its values are spelt."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -9,14 +9,14 @@ import polars as pl
 
 from xgbjob.sources import dates
 from xgbjob.sources.numbers import parse_numbers
-from xgbjob.sources.values import finite, native_kind, present, tidy
+from xgbjob.sources.values import finite, is_present, native_kind, trim
 from xgbjob_api.data import ColumnKind, Csv
 
 _MANY_AMOUNTS = 20
 
 
 @dataclass
-class Evidence:
+class Votes:
     """Counts of sampled values that can be read in only the first of two ways, only the second, or in both."""
 
     first: int = 0
@@ -27,12 +27,12 @@ class Evidence:
     only_points: str = ""
     """Names a value like 1.234 in a column that has no other evidence."""
 
-    def __add__(self, other: "Evidence") -> "Evidence":
+    def __add__(self, other: "Votes") -> "Votes":
         counts = self.first + other.first, self.second + other.second, self.both + other.both
-        return Evidence(*counts, self.example or other.example, self.only_points or other.only_points)
+        return Votes(*counts, self.example or other.example, self.only_points or other.only_points)
 
     @classmethod
-    def of(cls, name: str, text: pl.Series, first: pl.Series, second: pl.Series) -> "Evidence":
+    def of(cls, name: str, text: pl.Series, first: pl.Series, second: pl.Series) -> "Votes":
         differing = text.filter(first != second)
         return cls(
             int((first.is_not_null() & second.is_null()).sum()),
@@ -42,7 +42,7 @@ class Evidence:
         )
 
     @property
-    def verdict(self) -> bool | None:
+    def majority(self) -> bool | None:
         """Whether it is the second way. One stray value among many that read both ways settles nothing."""
         if self.first == self.second or (max(self.first, self.second) == 1 and self.both > 20):
             return None
@@ -59,8 +59,8 @@ class ColumnSample:
 
     @cached_property
     def _counts(self) -> pl.DataFrame:
-        text = tidy(self.raw, tuple(self.options.null_values)).rename("text")
-        return text.filter(present(text)).value_counts().sort("text")
+        text = trim(self.raw, tuple(self.options.null_values)).rename("text")
+        return text.filter(is_present(text)).value_counts().sort("text")
 
     @property
     def _text(self) -> pl.Series:
@@ -117,18 +117,16 @@ class ColumnSample:
         return "datetime" if self._is_mostly(dated | self._text.str.contains(dates.LOOKS_LIKE_A_DATE)) else "text"
 
     @cached_property
-    def decimal_evidence(self) -> Evidence:
+    def decimal_votes(self) -> Votes:
         """For a point, or a comma."""
         if self.raw.dtype != pl.String:
-            return Evidence()
+            return Votes()
         if self.raw.str.contains(",", literal=True).any():
-            return Evidence.of(self.name, self._text, *self._numbers)
+            return Votes.of(self.name, self._text, *self._numbers)
         # With no comma, only a point that cannot separate thousands says anything.
         pointed = self.raw.filter(self.raw.str.contains(".", literal=True)).unique().sort()
         sure = int(pointed.str.contains(r"(^|\D)0?\.\d|\d{4}\.\d|\.(\d\d?|\d{4,})(\D|$)").sum())
-        return Evidence(
-            sure, only_points=f"{pointed[0]!r} in column {self.name!r}" if pointed.len() and not sure else ""
-        )
+        return Votes(sure, only_points=f"{pointed[0]!r} in column {self.name!r}" if pointed.len() and not sure else "")
 
     @cached_property
     def has_long_integers(self) -> bool:
@@ -136,17 +134,17 @@ class ColumnSample:
         return bool((self.raw.cast(pl.Float64, strict=False).abs() >= 2**53).any())
 
     @cached_property
-    def order_evidence(self) -> Evidence:
+    def order_votes(self) -> Votes:
         """For the day first, or the month."""
         if self.raw.dtype != pl.String:
-            return Evidence()
+            return Votes()
         day, month = (
             dates.parse_dates(self._text, [pattern for pattern in self.date_formats if pattern in order])
             for order in (dates.DAY_FIRST, dates.MONTH_FIRST)
         )
-        evidence = Evidence.of(self.name, self._text, day, month)
+        votes = Votes.of(self.name, self._text, day, month)
         # 01/01/2024 reads the same both ways, but the rows beyond the sample may not.
-        return evidence + Evidence(
+        return votes + Votes(
             example=f"{self._text[day.is_not_null().arg_max() or 0]!r} in column {self.name!r}" if day.count() else ""
         )
 

@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from xgbjob.sources.table import BLOCK_BYTES, Block, Portion, Table, joined
+from xgbjob.sources.table import BLOCK_BYTES, Block, Portion, Table, concatenate
 from xgbjob.storage.files import InputFile
 from xgbjob_api.faults import invalid_data
 
@@ -73,7 +73,7 @@ class ParquetTable(Table):
         return cls(file, tuple(schema.names), tuple(map(str, schema.types)))
 
     @property
-    def family(self) -> Hashable:
+    def group(self) -> Hashable:
         return self.names, self.types
 
     def portions(self, positions: Sequence[int], start: int, stop: int) -> Iterator[Portion]:
@@ -89,7 +89,7 @@ class ParquetTable(Table):
             yield from [blocks] if len(rows) <= _MAX_BLOCKS_IN_PORTION * height else ([block] for block in blocks)
 
     def sample(self, positions: Sequence[int]) -> Block:
-        return joined(list(self._blocks(positions, range(_SAMPLE_ROWS), _SAMPLE_ROWS, None)), positions)
+        return concatenate(list(self._blocks(positions, range(_SAMPLE_ROWS), _SAMPLE_ROWS, None)), positions)
 
     def _blocks(self, positions: Sequence[int], rows: range, height: int, footer: _Footer | None) -> Iterator[Block]:
         with _opened(self.file, footer and footer.metadata) as parquet:

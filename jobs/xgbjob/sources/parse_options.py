@@ -1,4 +1,4 @@
-"""Settles, from the evidence of samples, how a file spells numbers and dates. What stays in doubt is refused."""
+"""Settles, from the votes of samples, how a file spells numbers and dates. What stays in doubt is refused."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from xgbjob.sources import dates
-from xgbjob.sources.inference import ColumnSample, Evidence, given_formats
+from xgbjob.sources.inference import ColumnSample, Votes, given_formats
 from xgbjob.sources.numbers import parse_numbers
 from xgbjob.sources.table import Table
 from xgbjob.sources.values import ParseOptions
@@ -19,50 +19,52 @@ _MAX_CHECKED = 2000
 
 
 @dataclass(frozen=True)
-class Observed:
+class TextProfile:
     """What the number and date columns of one or more files show."""
 
-    decimal: Evidence = field(default_factory=Evidence)
-    order: Evidence = field(default_factory=Evidence)
+    decimal: Votes = field(default_factory=Votes)
+    order: Votes = field(default_factory=Votes)
     date_formats: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, samples: Sequence[tuple[ColumnSample, ColumnKind]]) -> "Observed":
+    def of(cls, samples: Sequence[tuple[ColumnSample, ColumnKind]]) -> "TextProfile":
         dated = [sample for sample, kind in samples if kind == "datetime"]
         return cls(
-            sum((sample.decimal_evidence for sample, kind in samples if kind == "number"), Evidence()),
-            sum((sample.order_evidence for sample in dated), Evidence()),
+            sum((sample.decimal_votes for sample, kind in samples if kind == "number"), Votes()),
+            sum((sample.order_votes for sample in dated), Votes()),
             tuple(pattern for sample in dated for pattern in sample.date_formats),
         )
 
-    def __add__(self, other: "Observed") -> "Observed":
+    def __add__(self, other: "TextProfile") -> "TextProfile":
         formats = tuple(dict.fromkeys(self.date_formats + other.date_formats))
-        return Observed(self.decimal + other.decimal, self.order + other.order, formats)
+        return TextProfile(self.decimal + other.decimal, self.order + other.order, formats)
 
-    def parse_options(self, family: "Observed", options: Csv, table: Table, trained: Signature | None) -> ParseOptions:
-        """This file's own evidence counts first, then that of the files like it, then that of a model's training."""
-        allowed = [*given_formats(options), *dates.UNAMBIGUOUS, *self._date_order(family, options, table, trained)]
-        seen = [pattern for pattern in self.date_formats + family.date_formats if pattern in allowed]
+    def parse_options(
+        self, group: "TextProfile", options: Csv, table: Table, trained: Signature | None
+    ) -> ParseOptions:
+        """This file's own votes count first, then those of the files like it, then a model's training files."""
+        allowed = [*given_formats(options), *dates.UNAMBIGUOUS, *self._date_order(group, options, table, trained)]
+        seen = [pattern for pattern in self.date_formats + group.date_formats if pattern in allowed]
         return ParseOptions(
             tuple(options.null_values),
-            self._has_decimal_commas(family, options, table, trained),
+            self._has_decimal_commas(group, options, table, trained),
             tuple(dict.fromkeys([*given_formats(options), *seen, *allowed])),
-            "given" if options.decimal else "assumed" if _settled(self.decimal, family.decimal) is None else "seen",
+            "given" if options.decimal else "assumed" if _decide(self.decimal, group.decimal) is None else "seen",
         )
 
-    def _has_decimal_commas(self, family: "Observed", options: Csv, table: Table, trained: Signature | None) -> bool:
+    def _has_decimal_commas(self, group: "TextProfile", options: Csv, table: Table, trained: Signature | None) -> bool:
         if options.decimal:
             return options.decimal == ","
-        comma = _settled(self.decimal, family.decimal)
-        doubt = self.decimal.example if comma is None else ""
+        comma = _decide(self.decimal, group.decimal)
+        ambiguous = self.decimal.example if comma is None else ""
         if (comma and table.is_comma_separated) or (comma is None and trained and trained.decimal_comma):
-            doubt = doubt or self.decimal.only_points
-        if doubt:
-            raise _decimal_doubt(table, doubt)
+            ambiguous = ambiguous or self.decimal.only_points
+        if ambiguous:
+            raise _ambiguous_decimal(table, ambiguous)
         return bool(comma)
 
-    def _date_order(self, family: "Observed", options: Csv, table: Table, trained: Signature | None) -> Sequence[str]:
-        month_first = _settled(self.order, family.order)
+    def _date_order(self, group: "TextProfile", options: Csv, table: Table, trained: Signature | None) -> Sequence[str]:
+        month_first = _decide(self.order, group.order)
         if given := options.date_format:
             month_first = given.lstrip("%-").startswith("m") if re.match(r"%-?[dm].%-?[dm]", given) else None
         elif month_first is None and trained:
@@ -77,33 +79,33 @@ class Observed:
         return ()
 
 
-def _settled(own: Evidence, family: Evidence) -> bool | None:
-    if own.verdict is not None:
-        return own.verdict
-    # Files of one family that disagree with each other settle nothing.
-    return None if family.first and family.second else family.verdict
+def _decide(own: Votes, group: Votes) -> bool | None:
+    if own.majority is not None:
+        return own.majority
+    # Files of one group that disagree with each other settle nothing.
+    return None if group.first and group.second else group.majority
 
 
 def check_decimal_mark(table: Table, parse_options: ParseOptions, numbers: Mapping[str, pl.Series]) -> None:
     """Rows that were not sampled may cast the doubt that the samples did not. `numbers` are some of their texts."""
     if parse_options.decimal_basis == "given":
         return
-    evidence = Evidence()
+    votes = Votes()
     for name, text in numbers.items():
         marked = text.filter(text.str.contains("." if parse_options.decimal_comma else ",", literal=True)).head(
             _MAX_CHECKED
         )
-        evidence += Evidence.of(name, marked, *(parse_numbers(marked, decimal_comma=comma) for comma in (False, True)))
-    is_confirmed = evidence.verdict == parse_options.decimal_comma
+        votes += Votes.of(name, marked, *(parse_numbers(marked, decimal_comma=comma) for comma in (False, True)))
+    is_confirmed = votes.majority == parse_options.decimal_comma
     if parse_options.decimal_basis == "seen":
         # One stray value does not outweigh the samples.
-        against = evidence.first if parse_options.decimal_comma else evidence.second
+        against = votes.first if parse_options.decimal_comma else votes.second
         is_confirmed = is_confirmed or against < 2
-    if evidence.both and not is_confirmed:
-        raise _decimal_doubt(table, evidence.example)
+    if votes.both and not is_confirmed:
+        raise _ambiguous_decimal(table, votes.example)
 
 
-def _decimal_doubt(table: Table, value: str) -> Fault:
+def _ambiguous_decimal(table: Table, value: str) -> Fault:
     return invalid_data(
         f'{table.file}: {value} could have a decimal mark or a thousands separator; set data.csv.decimal to "," or "."'
     )

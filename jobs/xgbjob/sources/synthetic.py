@@ -94,7 +94,7 @@ class SyntheticTable(Table):
         return cls(InputFile(location, _BUILT_IN_ROWS[name], "1"), tuple(next(batches(name, 1)).columns))
 
     @property
-    def family(self) -> Hashable:
+    def group(self) -> Hashable:
         return self.file.location
 
     def portions(self, positions: Sequence[int], start: int, stop: int) -> Iterator[Portion]:

@@ -28,7 +28,7 @@ class Block:
     totals: pl.Series | None = None
     """True for a spreadsheet's rows of totals."""
 
-    def only(self, rows: Array) -> "Block":
+    def take(self, rows: Array) -> "Block":
         """The values of the rows at these positions."""
         return Block({at: column.gather(rows) for at, column in self.columns.items()}, len(rows), 0)
 
@@ -59,8 +59,8 @@ class Table(ABC):
 
     @property
     @abstractmethod
-    def family(self) -> Hashable:
-        """Files of one family are taken to spell their values alike, so a few are sampled for all."""
+    def group(self) -> Hashable:
+        """Files of one group are taken to spell their values alike, so a few are sampled for all."""
 
     @abstractmethod
     def portions(self, positions: Sequence[int], start: int, stop: int) -> Iterator[Portion]:
@@ -87,7 +87,7 @@ class Table(ABC):
         return self
 
 
-def joined(blocks: Sequence[Block], positions: Sequence[int]) -> Block:
+def concatenate(blocks: Sequence[Block], positions: Sequence[int]) -> Block:
     """The blocks as one, less their malformed rows."""
     if not blocks:
         return Block({position: pl.Series(dtype=pl.String) for position in positions}, 0, 0)

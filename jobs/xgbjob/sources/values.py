@@ -26,7 +26,7 @@ class ParseOptions:
     @property
     def month_first(self) -> bool | None:
         orders = ((dates.MONTH_FIRST, True), (dates.DAY_FIRST, False))
-        return next((verdict for order, verdict in orders if order[0] in self.date_formats), None)
+        return next((majority for order, majority in orders if order[0] in self.date_formats), None)
 
 
 def native_kind(dtype: pl.DataType) -> ColumnKind | None:
@@ -51,20 +51,20 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String).str.replace(r"^(-?\d+)\.0+$", "$1")
 
 
-def tidy(column: pl.Series, null_values: tuple[str, ...]) -> pl.Series:
+def trim(column: pl.Series, null_values: tuple[str, ...]) -> pl.Series:
     text = column.cast(pl.String).str.strip_chars()
     return text.set(text.is_in(["", *null_values]).fill_null(False), None)
 
 
-def present(text: pl.Series) -> pl.Series:
-    """True where tidy text is not one of the usual words for a missing value."""
+def is_present(text: pl.Series) -> pl.Series:
+    """True where trimmed text is not one of the usual words for a missing value."""
     return (~text.str.to_lowercase().is_in(MISSING)).fill_null(False)
 
 
-def typed(column: pl.Series, kind: ColumnKind, parse_options: ParseOptions) -> tuple[pl.Series, pl.DataFrame | None]:
-    """The column as `kind`, and the values that were not plainly spelt: their `row`, `text`, and whether `lost`."""
+def convert(column: pl.Series, kind: ColumnKind, parse_options: ParseOptions) -> tuple[pl.Series, pl.DataFrame | None]:
+    """The column as `kind`, and the values that `parse_fast` left: their `row`, `text`, and whether `unreadable`."""
     if kind == "text":
-        text = tidy(as_text(column) if column.dtype.is_float() else column, parse_options.null_values)
+        text = trim(as_text(column) if column.dtype.is_float() else column, parse_options.null_values)
         # After ", " a parser leaves a field's quotes on; and a line break is the same however the file was saved.
         text = text.str.replace(r'(?s)^"(.*)"$', "$1").str.replace_all("\r\n", "\n", literal=True)
         return as_text(text).str.normalize("NFC"), None
@@ -74,11 +74,11 @@ def typed(column: pl.Series, kind: ColumnKind, parse_options: ParseOptions) -> t
     values = parse_fast(column.cast(pl.String), kind, parse_options)
     if values.null_count() == column.null_count():
         return values, None
-    places = (values.is_null() & column.is_not_null()).arg_true()
-    text = tidy(column.gather(places), parse_options.null_values)
-    places, text = places.filter(wanted := present(text)), text.filter(wanted)
+    rows = (values.is_null() & column.is_not_null()).arg_true()
+    text = trim(column.gather(rows), parse_options.null_values)
+    rows, text = rows.filter(wanted := is_present(text)), text.filter(wanted)
     repaired = parse_lenient(text, kind, parse_options)
-    return values.scatter(places, repaired), pl.DataFrame({"row": places, "text": text, "lost": repaired.is_null()})
+    return values.scatter(rows, repaired), pl.DataFrame({"row": rows, "text": text, "unreadable": repaired.is_null()})
 
 
 def _from_native(column: pl.Series, kind: ColumnKind) -> pl.Series:

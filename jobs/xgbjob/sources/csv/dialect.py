@@ -14,7 +14,7 @@ from itertools import accumulate, islice, takewhile
 from xgbjob import limits
 from xgbjob.sources.aliases import ColumnAliases
 from xgbjob.sources.csv.table import CsvTable
-from xgbjob.sources.csv.text import GZIP_MAGIC, Dialect, Packaging, line_too_long, wrong_encoding
+from xgbjob.sources.csv.text import GZIP_MAGIC, Dialect, StreamFormat, line_too_long, wrong_encoding
 from xgbjob.sources.numbers import MISSING
 from xgbjob.sources.table import check_width
 from xgbjob.storage.files import InputFile
@@ -58,7 +58,7 @@ class CsvOpener:
         self._by_first_row: dict[bytes, CsvTable] = {}
 
     def open(self, file: InputFile, magic: bytes) -> CsvTable:
-        packaging, head = _head(file, Packaging(magic.startswith(GZIP_MAGIC), self._options.encoding))
+        stream_format, head = _head(file, StreamFormat(magic.startswith(GZIP_MAGIC), self._options.encoding))
         top = head.removeprefix(b"\xef\xbb\xbf")
         lines = top.split(b"\n", _HEAD_LINES)[:_HEAD_LINES]
         ends = list(accumulate((len(line) + 1 for line in lines), initial=len(head) - len(top)))
@@ -66,24 +66,24 @@ class CsvOpener:
 
         known = [(self._by_header_line.get(line), end) for line, end in zip(lines, ends[1:], strict=True)]
         for like, first_row in (*known, (self._by_first_row.get(shape), ends[0])):
-            if like and like.dialect.quote and like.packaging == packaging:
+            if like and like.dialect.quote and like.stream_format == stream_format:
                 return replace(like, file=file, first_row=first_row)
 
-        table = self._sniff(file, packaging, top, ends[0])
+        table = self._sniff(file, stream_format, top, ends[0])
         if table.header and table.first_row in ends[1:]:
             self._by_header_line[lines[ends.index(table.first_row) - 1]] = table
         elif not table.header and table.first_row == ends[0]:
             self._by_first_row[shape] = table
         return table
 
-    def _sniff(self, file: InputFile, packaging: Packaging, head: bytes, offset: int) -> CsvTable:
+    def _sniff(self, file: InputFile, stream_format: StreamFormat, head: bytes, offset: int) -> CsvTable:
         try:
             lines = io.StringIO(head.decode(), newline="\n").readlines()
         except UnicodeError:
-            raise wrong_encoding(file, packaging.encoding) from None
+            raise wrong_encoding(file, stream_format.encoding) from None
         if b"\0" in head:
             raise invalid_data(
-                f"{file} is neither Parquet nor {packaging.encoding} text; for text, set data.csv.encoding"
+                f"{file} is neither Parquet nor {stream_format.encoding} text; for text, set data.csv.encoding"
             )
         dialect = self._dialect(lines[:_HEAD_LINES])
         rows = _rows(file, lines, dialect, offset)
@@ -99,11 +99,11 @@ class CsvOpener:
         return CsvTable(
             file,
             tuple(names),
-            packaging,
+            stream_format,
             dialect,
             header=tuple(header.cells) if header else None,
             first_row=first_row,
-            seekable=packaging.is_plain and not any("\n" in cell for row in rows for cell in row.cells),
+            seekable=stream_format.is_plain and not any("\n" in cell for row in rows for cell in row.cells),
             starts_with_text=sum(row.cells[0][:1].isalpha() for row in rows[-20:]) > len(rows[-20:]) / 2,
         )
 
@@ -171,19 +171,19 @@ class CsvOpener:
         )
 
 
-def _head(file: InputFile, packaging: Packaging) -> tuple[Packaging, bytes]:
+def _head(file: InputFile, stream_format: StreamFormat) -> tuple[StreamFormat, bytes]:
     """Whole lines from the start of the file: enough to get past a title, however wide the rows are."""
-    with packaging.open(file) as stream:
+    with stream_format.open(file) as stream:
         head = chunk = stream.read(_HEAD_BYTES)
         if b"\r" in head[:-1] and b"\n" not in head:
-            return _head(file, replace(packaging, bare_returns=True))
+            return _head(file, replace(stream_format, cr_newlines=True))
         while len(chunk) >= _HEAD_BYTES and head.count(b"\n") < 10 and len(head) <= limits.LINE_BYTES:
             head += (chunk := stream.read(len(head)))
     if len(head) > limits.LINE_BYTES and max(map(len, head.split(b"\n"))) > limits.LINE_BYTES:
         raise line_too_long(file)
     if len(chunk) < _HEAD_BYTES:
-        return packaging, head
-    return packaging, head[: head.rfind(b"\n") + 1] if head.count(b"\n") > 1 else head
+        return stream_format, head
+    return stream_format, head[: head.rfind(b"\n") + 1] if head.count(b"\n") > 1 else head
 
 
 def _rows(file: InputFile, lines: list[str], dialect: Dialect, offset: int) -> list[_Row]:

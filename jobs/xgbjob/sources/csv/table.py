@@ -11,14 +11,14 @@ import polars as pl
 from xgbjob.sources.csv.text import (
     CutInsideQuotes,
     Dialect,
-    Packaging,
-    check_ditto_marks,
+    StreamFormat,
+    check_stray_quotes,
     line_start,
     records,
     unclosed_quote,
     wrong_encoding,
 )
-from xgbjob.sources.table import BLOCK_BYTES, Block, Portion, Table, joined
+from xgbjob.sources.table import BLOCK_BYTES, Block, Portion, Table, concatenate
 from xgbjob_api.faults import Fault, invalid_data
 
 _TOTALS = r"(?i)^(grand |sub-?)?(totals?|sum):?$"
@@ -33,7 +33,7 @@ _GOLDEN_RATIO = 0.6180339887498949
 
 @dataclass(frozen=True)
 class CsvTable(Table):
-    packaging: Packaging
+    stream_format: StreamFormat
     dialect: Dialect
     header: tuple[str, ...] | None
     """The cells of the header line, if there is one."""
@@ -49,7 +49,7 @@ class CsvTable(Table):
         return self.dialect.delimiter == ","
 
     @property
-    def family(self) -> Hashable:
+    def group(self) -> Hashable:
         return self.names, self.dialect.delimiter
 
     @property
@@ -79,7 +79,7 @@ class CsvTable(Table):
                 stop = _SAMPLE_BYTES + (self.file.size - _SAMPLE_BYTES) * probe // _PROBES
                 with suppress(CutInsideQuotes, Fault):
                     blocks += self._range(positions, stop - _SAMPLE_BYTES // 16, stop)
-        return joined(blocks, positions)
+        return concatenate(blocks, positions)
 
     def _range(self, positions: Sequence[int], start: int, stop: int) -> Iterator[Block]:
         """The lines that start within these bytes."""
@@ -97,7 +97,7 @@ class CsvTable(Table):
             yield self._block(piece, positions, is_last=reaches_end)
 
     def _stream(self, size: int) -> Iterator[bytes]:
-        with self.packaging.open(self.file) as stream:
+        with self.stream_format.open(self.file) as stream:
 
             def chunks() -> Iterator[bytes]:
                 yield stream.read(self.first_row + size)[self.first_row :]
@@ -126,7 +126,7 @@ class CsvTable(Table):
             )
         except pl.exceptions.ComputeError as error:
             if "utf-8" in str(error).partition("\n")[0]:
-                raise wrong_encoding(self.file, self.packaging.encoding) from None
+                raise wrong_encoding(self.file, self.stream_format.encoding) from None
             raise unclosed_quote(self.file) from None
 
         return frame.slice(1)
@@ -135,7 +135,7 @@ class CsvTable(Table):
         width, totals = len(self.names), None
         # One column past the last shows the fields that have no column.
         frame = self._parse(piece, sorted({0, *positions, width}))
-        check_ditto_marks(piece, self.file, self.dialect, frame.height, width)
+        check_stray_quotes(piece, self.file, self.dialect, frame.height, width)
         # Only a row whose first cell is blank, a column's name or a word for a total needs a closer look.
         words = "|".join(map(pl.escape_regex, ["", *(self.header or ())[:_NAMES_WATCHED]]))
         if frame["0"].null_count() or frame["0"].str.contains(f"^[{_PADDING}]*({words})[{_PADDING}]*$|{_TOTALS}").any():

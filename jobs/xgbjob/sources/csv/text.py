@@ -45,7 +45,7 @@ class Dialect:
     """Whether spaces stand between delimiters and quotes."""
     quote_is_given: bool
 
-    def standard(self, data: bytes) -> bytes:
+    def normalize(self, data: bytes) -> bytes:
         """As Polars expects it. Doing this twice changes nothing more."""
         delimiter, quote = (re.escape(mark.encode()) for mark in (self.delimiter, self.quote))
         if self.backslashes:
@@ -57,12 +57,12 @@ class Dialect:
 
 
 @dataclass(frozen=True)
-class Packaging:
+class StreamFormat:
     """What stands between a file's bytes and UTF-8 lines."""
 
     gzipped: bool
     encoding: str
-    bare_returns: bool = False
+    cr_newlines: bool = False
 
     @property
     def is_plain(self) -> bool:
@@ -70,7 +70,7 @@ class Packaging:
 
     @property
     def _recoded(self) -> bool:
-        return self.encoding != "utf-8" or self.bare_returns
+        return self.encoding != "utf-8" or self.cr_newlines
 
     @contextmanager
     def open(self, file: InputFile) -> Iterator[Readable]:
@@ -112,7 +112,7 @@ def records(chunks: Iterable[bytes], file: InputFile, dialect: Dialect, *, whole
     """
     pending, quote = b"", dialect.quote.encode()
     for chunk in chunks:
-        data = dialect.standard(pending + chunk)
+        data = dialect.normalize(pending + chunk)
         if data.find(b"\n", 0, limits.LINE_BYTES) < 0 and len(data) > limits.LINE_BYTES:
             raise line_too_long(file)
         end = data.rfind(b"\n") + 1
@@ -133,7 +133,7 @@ def records(chunks: Iterable[bytes], file: InputFile, dialect: Dialect, *, whole
         yield pending
 
 
-def check_ditto_marks(piece: bytes, file: InputFile, dialect: Dialect, height: int, width: int) -> None:
+def check_stray_quotes(piece: bytes, file: InputFile, dialect: Dialect, height: int, width: int) -> None:
     """Two cells that hold just a quote read as one field, which takes in all the rows between them."""
     if dialect.quote_is_given or not dialect.quote or b'"' not in piece or piece.count(b"\n", 1, -1) < height:
         return

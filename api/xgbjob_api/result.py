@@ -124,11 +124,31 @@ class HashSplit(Record):
     fraction: float
 
 
+class LayoutColumns(Record):
+    name: str
+    required: list[str]
+    """A file is of the first layout whose required columns it has."""
+    features: list[str]
+    """For a file of no layout, these tell which is the nearest."""
+
+
+class ColumnNaming(Record):
+    """How files may name their columns, as the recipe had it when the model was trained."""
+
+    aliases: dict[str, list[str]] = {}
+    """Other names under which files hold a column."""
+    headerless: list[list[str]] = []
+    """Column names for a file with no header, chosen by its number of columns."""
+    layouts: list[LayoutColumns] = []
+
+
 class Signature(Record):
     """All that is needed to turn a raw file into the model's input."""
 
     recipe: str | None = None
     layout: str | None = None
+    naming: ColumnNaming | None = None
+    """Release 3088874 stored none."""
     csv: Csv
     decimal_comma: bool = False
     month_first: bool | None = None

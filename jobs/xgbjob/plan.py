@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from xgbjob.features.feature_plan import FeaturePlan, plan_features
+from xgbjob.features.feature_plan import FeaturePlan, plan_features, recipe_naming
 from xgbjob.model.scorer import Scorer, expressions_of
 from xgbjob.sources.catalog import Catalog, Source
 from xgbjob.sources.formats import open_catalog
@@ -59,7 +59,8 @@ def find_inputs(data: Data) -> Inputs:
 
 def make_plan(spec: JobSpec, inputs: Inputs, current: tuple[Signature, bytes] | None = None) -> Plan:
     """`current` is the latest model, for a spec whose gate compares with it."""
-    catalog = open_catalog([*inputs.train, *inputs.evaluation], spec.recipe, spec.data.csv, _mentioned(spec.data))
+    naming = recipe_naming(spec.recipe)
+    catalog = open_catalog([*inputs.train, *inputs.evaluation], naming, spec.data.csv, _mentioned(spec.data))
     feature_plan = plan_features(spec, catalog)
     sources, why_not = catalog.sources(feature_plan.signature.columns), None
     feature_plan = _with_parse_options(feature_plan, sources[0].parse_options)
@@ -85,7 +86,7 @@ def compares_models(spec: JobSpec) -> bool:
 
 
 def current_scorer(current: tuple[Signature, bytes], new: Signature) -> Scorer:
-    """If the rows are now drawn another way, some evaluation rows were the current model's training rows."""
+    """If the split has changed, some evaluation rows were the current model's training rows."""
     return Scorer(*current, with_split=new.hash_split not in (None, current[0].hash_split))
 
 
@@ -104,9 +105,7 @@ def _baseline_sources(
     if _target(old) != _target(new):
         return "the current model has another label or task"
     try:
-        scorer = current_scorer(current, new)
-        scorer.check_layout(catalog)
-        return catalog.sources(scorer.kinds, old)
+        return current_scorer(current, new).readers(catalog)
     except Fault as fault:
         return f"the current model cannot score these files ({fault.message[:300]})"
 

@@ -12,9 +12,7 @@ import polars as pl
 
 from xgbjob.commands.manifest import absolute
 from xgbjob.commands.output_file import write_frames
-from xgbjob.evaluation.tasks import task_named
 from xgbjob.features.expressions import empty_columns
-from xgbjob.model.loading import open_published
 from xgbjob.model.scorer import Scorer
 from xgbjob.sources.catalog import Catalog, Source
 from xgbjob.sources.counts import ReadCounts
@@ -30,15 +28,14 @@ def main(arguments: Namespace) -> int:
     output: Path = arguments.output
     if output.suffix not in (".csv", ".parquet"):
         raise invalid_spec(f"--output: {output} should end in .csv or .parquet")
-    result, model = open_published(absolute(arguments.location, Path.cwd()))
-    signature, scorer = result.signature, Scorer(result.signature, model)
+    scorer = Scorer.load(absolute(arguments.location, Path.cwd()))
 
     locations = Data.parse({"train": [absolute(name, Path.cwd()) for name in arguments.inputs]}, "INPUT").train
     files = list_files(locations, "INPUT")
     if output.exists() and any(Path(file.location).exists() and output.samefile(file.location) for file in files):
         raise invalid_spec(f"--output: {output} is an input; choose another name")
-    catalog = open_catalog(files, signature.recipe, _csv_options(signature.csv, arguments.csv), signature.columns)
-    scorer.check_layout(catalog)
+    options = _csv_options(scorer.signature.csv, arguments.csv)
+    catalog = open_catalog(files, scorer.naming, options, scorer.signature.columns)
 
     counts = ReadCounts()
     rows = write_frames(_scored(catalog, scorer, counts), output)
@@ -46,7 +43,7 @@ def main(arguments: Namespace) -> int:
         print(f"{count:,} values of {column!r} could not be read, and were taken as missing", file=sys.stderr)
     for column, count in scorer.unseen.items():
         print(f"{count:,} values of {column!r} are new to the model, and were taken as missing", file=sys.stderr)
-    print(f"{output}: {rows:,} rows scored by {result.run_id}")
+    print(f"{output}: {rows:,} rows scored by {scorer.run_id}")
     return 0
 
 
@@ -64,8 +61,7 @@ def _csv_options(trained: Csv, settings: Sequence[str]) -> Csv:
 
 def _scored(catalog: Catalog, scorer: Scorer, counts: ReadCounts) -> Iterator[pl.DataFrame]:
     """Every row of every file, in order. Neither a filter nor a recipe's cleaning drops any."""
-    task, classes = task_named(scorer.signature.task), scorer.signature.classes
-    added = task.outputs(scorer.predict(empty_columns(scorer.kinds), 0), classes)
+    sources, added = scorer.readers(catalog), scorer.score(empty_columns(scorer.kinds), 0)
     template = pl.concat(
         (_as_read(catalog, table, table.sample(range(len(table.names)))).clear() for table in catalog.one_per_schema),
         how="diagonal_relaxed",
@@ -80,12 +76,11 @@ def _scored(catalog: Catalog, scorer: Scorer, counts: ReadCounts) -> Iterator[pl
             raise invalid_data(f"{table.file} has a row with more fields than there are columns: {row}")
         batch = source.convert(block, scorer.kinds)
         rows = pl.concat([template, _as_read(catalog, table, block)], how="diagonal_relaxed")
-        outputs = task.outputs(scorer.predict(batch.columns, block.height), classes)
+        outputs = scorer.score(batch.columns, block.height)
         return rows.hstack(outputs), ReadCounts.of(source, block, batch)
 
     # Uncut, since rows that have been written cannot be taken back if a cut turns out to lie inside quotes.
-    sources = (source.uncut() for source in catalog.sources(scorer.kinds, scorer.signature))
-    work = ((each.table.file, each.table.whole(), partial(score, each)) for each in sources)
+    work = ((each.table.file, each.table.whole(), partial(score, each)) for each in map(Source.uncut, sources))
     for rows, counted in in_threads(work, pl.thread_pool_size()):
         counts.add(counted)
         yield rows

@@ -15,7 +15,7 @@ from xgbjob.sources.catalog import Catalog, Columns
 from xgbjob_api.data import After
 from xgbjob_api.faults import invalid_spec
 from xgbjob_api.recipes import Layout, recipe_named
-from xgbjob_api.result import DatePart, Feature, HashSplit, Signature
+from xgbjob_api.result import ColumnNaming, DatePart, Feature, HashSplit, LayoutColumns, Signature
 from xgbjob_api.spec import JobSpec
 
 FILTER = "filter"
@@ -45,10 +45,23 @@ def check_field(reason: str) -> str:
     return "data.filter" if reason == FILTER else f"the recipe's check {reason}"
 
 
+def recipe_naming(name: str | None) -> ColumnNaming:
+    recipe = recipe_named(name)
+    return ColumnNaming(
+        aliases={column: list(others) for column, others in recipe.aliases.items()},
+        headerless=[list(names) for names in recipe.headerless],
+        layouts=[
+            LayoutColumns(name=layout.name, required=list(layout.required_columns), features=list(layout.features))
+            for layout in recipe.layouts
+        ],
+    )
+
+
 def plan_features(spec: JobSpec, catalog: Catalog) -> FeaturePlan:
     """`spec` has its defaults filled in."""
-    data, aliases = spec.data, catalog.aliases
-    layout = common_layout(recipe_named(spec.recipe), catalog)
+    data, aliases, recipe, naming = spec.data, catalog.aliases, recipe_named(spec.recipe), recipe_naming(spec.recipe)
+    layout_name = common_layout(naming.layouts, catalog)
+    layout = next((each for each in recipe.layouts if each.name == layout_name), None)
     overridden = set(map(aliases.key, data.derive))
     derive = {name: sql for name, sql in (layout.derive if layout else {}).items() if name not in overridden}
     expressions = Expressions(derive | dict(sorted(data.derive.items())), _column_names(catalog), aliases)
@@ -67,14 +80,13 @@ def plan_features(spec: JobSpec, catalog: Catalog) -> FeaturePlan:
     checks = (layout.checks if layout else {}) | ({FILTER: data.filter} if data.filter else {})
     inputs = {reason: expressions.inputs(sql, check_field(reason)).values() for reason, sql in checks.items()}
     checked = [name for names in inputs.values() for name in names]
-    expressions.dependencies(
-        expressions.derive.keys() & data.derive.keys()
-    )  # An unused expression with a typo is still a fault.
+    # An unused expression with a typo is still a fault.
+    expressions.dependencies(expressions.derive.keys() & data.derive.keys())
     read, derived = expressions.dependencies([*chosen, label, *weight, *group, *key, *time, *checked])
 
     has_classes = task_named(spec.task).has_classes
     computed = {*expressions.dependencies(derived)[0], *checked, *weight, *time}
-    known = {expressions.find(name): kind for name, kind in recipe_named(spec.recipe).kinds.items()}
+    known = {expressions.find(name): kind for name, kind in recipe.kinds.items()}
     kinds = {name: known.get(name, kind) for name, kind in catalog.kinds(read).items()}
     # Numbers that only name something stay text, so that 007 is not 7 and no digit is lost.
     for name in ({*key, *group} - {*chosen, label} | {*categorical, *[label] * has_classes}) & kinds.keys():
@@ -95,7 +107,8 @@ def plan_features(spec: JobSpec, catalog: Catalog) -> FeaturePlan:
     return FeaturePlan(
         Signature(
             recipe=spec.recipe,
-            layout=layout.name if layout else None,
+            layout=layout_name,
+            naming=naming,
             csv=data.csv,
             columns=kinds,
             derive={name: expressions.derive[name] for name in derived},

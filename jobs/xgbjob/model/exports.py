@@ -1,4 +1,9 @@
-"""The model's files: one for plain XGBoost, and a folder for Spark ML."""
+"""The model's files: one for plain XGBoost, and a folder for Spark ML.
+
+This is the only module that edits a model's JSON, which is a private interface of XGBoost: there is no call that gives
+category names to a model that was trained on codes. A test holds the edit equal to what XGBoost itself writes for a
+model trained on named categories.
+"""
 
 import json
 from collections.abc import Sequence

@@ -1,32 +1,42 @@
-"""A published model with its features: typed columns in, predictions out."""
+"""A published model with its features: typed columns in, predictions out. It goes by its signature alone."""
 
 import threading
 from collections import Counter
+from typing import Self
 
 import numpy as np
+import polars as pl
 import xgboost
 from numpy.typing import NDArray
 
+from xgbjob.evaluation.tasks import task_named
 from xgbjob.features.expressions import Expressions
 from xgbjob.features.hashing import is_for_evaluation, row_hashes
 from xgbjob.features.layouts import common_layout
 from xgbjob.features.matrix import matrix
 from xgbjob.features.vocabulary import Vocabulary
+from xgbjob.model.loading import open_published
+from xgbjob.model.migration import naming_of
 from xgbjob.sources.aliases import ColumnAliases
-from xgbjob.sources.catalog import Catalog, Columns
+from xgbjob.sources.catalog import Catalog, Columns, Source
 from xgbjob_api.faults import invalid_data
-from xgbjob_api.recipes import recipe_named
 from xgbjob_api.result import Signature
 
 
 def expressions_of(signature: Signature) -> Expressions:
-    return Expressions(signature.derive, signature.columns, ColumnAliases(recipe_named(signature.recipe).aliases))
+    return Expressions(signature.derive, signature.columns, ColumnAliases(naming_of(signature).aliases))
 
 
 class Scorer:
-    def __init__(self, signature: Signature, model: bytes, *, with_split: bool = False) -> None:
-        """`with_split` is for `held_out`."""
+    """Safe to use from several threads."""
+
+    def __init__(
+        self, signature: Signature, model: bytes, *, run_id: str = "", threads: int = 1, with_split: bool = False
+    ) -> None:
+        """`threads` is how many XGBoost may use in one call. `with_split` is for `held_out`."""
         self.signature = signature
+        self.run_id = run_id
+        self.naming = naming_of(signature)
         self.unseen: Counter[str] = Counter()
         """For each categorical feature, how many values the model had not been trained on."""
         self._counting = threading.Lock()
@@ -37,17 +47,31 @@ class Scorer:
         self.kinds = {name: signature.columns[name] for name in read}
         """The columns that it needs."""
         self._vocabularies = {f.name: Vocabulary(f.categories) for f in signature.features if f.categories is not None}
-        self._booster = xgboost.Booster(model_file=bytearray(model))
+        self._booster = xgboost.Booster({"nthread": threads}, model_file=bytearray(model))
 
-    def check_layout(self, catalog: Catalog) -> None:
-        layout = common_layout(recipe_named(self.signature.recipe), catalog)
-        if layout and layout.name != self.signature.layout:
+    @classmethod
+    def load(cls, location: str, threads: int = 1) -> Self:
+        """The model at a job's output location, a run's folder, or a result file."""
+        result, model = open_published(location)
+        return cls(result.signature, model, run_id=result.run_id, threads=threads)
+
+    def readers(self, catalog: Catalog) -> list[Source]:
+        """The catalog's sources, each read for the columns that the model needs, under the names that it knows."""
+        catalog = catalog.with_aliases(ColumnAliases(self.naming.aliases))
+        layout = common_layout(self.naming.layouts, catalog)
+        if layout and layout != self.signature.layout:
             raise invalid_data(
-                f"{catalog.tables[0].file} has the {layout.name} layout, but the model was trained on the"
+                f"{catalog.tables[0].file} has the {layout} layout, but the model was trained on the"
                 f" {self.signature.layout} layout, whose features differ"
             )
+        return catalog.sources(self.kinds, self.signature)
+
+    def score(self, columns: Columns, height: int) -> list[pl.Series]:
+        """The output columns: `prediction`, and those that the task adds."""
+        return task_named(self.signature.task).outputs(self.predict(columns, height), self.signature.classes)
 
     def predict(self, columns: Columns, height: int) -> NDArray[np.float32]:
+        """As XGBoost gives them."""
         columns = self._expressions.with_derived(columns, self._derived, height)
         features = matrix(self.signature.features, columns, self._vocabularies)
         for position, feature in enumerate(self.signature.features):

@@ -15,6 +15,9 @@ class ColumnAliases:
     def __init__(self, others: Mapping[str, Iterable[str]]) -> None:
         self._canonical = {_fold(other): name for name, aliases in others.items() for other in (name, *aliases)}
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ColumnAliases) and self._canonical == other._canonical
+
     def canonical(self, name: str) -> str:
         return self._canonical.get(_fold(name), name)
 

@@ -84,6 +84,9 @@ class Catalog:
         for index, table in enumerate(tables):
             self._groups[table.group, tuple(name for name, _ in table.file.partition)].append(index)
 
+    def with_aliases(self, aliases: ColumnAliases) -> "Catalog":
+        return self if aliases == self.aliases else Catalog(self.tables, aliases, self._options)
+
     @property
     def one_per_schema(self) -> list[Table]:
         """One table for each different set of columns."""

@@ -13,17 +13,16 @@ from xgbjob.storage.files import InputFile
 from xgbjob_api.data import Csv
 from xgbjob_api.faults import invalid_data
 from xgbjob_api.locations import parts
-from xgbjob_api.recipes import recipe_named
+from xgbjob_api.result import ColumnNaming
 
 _REQUESTS_AT_ONCE = 32
 _OTHER_PACKAGES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"BZh9", b"\xfd7zX", b"\x28\xb5\x2f\xfd")
 
 
-def open_catalog(files: Sequence[InputFile], recipe_name: str | None, csv: Csv, expected: Iterable[str]) -> Catalog:
+def open_catalog(files: Sequence[InputFile], naming: ColumnNaming, csv: Csv, expected: Iterable[str]) -> Catalog:
     """`expected` are column names that a header line would hold."""
-    recipe = recipe_named(recipe_name)
-    aliases = ColumnAliases(recipe.aliases)
-    opener = CsvOpener(csv, aliases, [*expected, *recipe.aliases], recipe.headerless)
+    aliases = ColumnAliases(naming.aliases)
+    opener = CsvOpener(csv, aliases, [*expected, *naming.aliases], naming.headerless)
     return Catalog(_open_tables(files, opener), aliases, csv)
 
 

@@ -48,11 +48,11 @@ class CsvOpener:
     """Remembers the headers it has met: sniffing takes milliseconds, and a folder can hold thousands of files."""
 
     def __init__(
-        self, options: Csv, aliases: ColumnAliases, expected: Iterable[str], headerless: Sequence[tuple[str, ...]]
+        self, options: Csv, aliases: ColumnAliases, expected: Iterable[str], headerless: Sequence[Sequence[str]]
     ) -> None:
         self._options = options
         self._aliases = aliases
-        self._headerless = [tuple(options.columns)] if options.columns else list(headerless)
+        self._headerless = [tuple(options.columns)] if options.columns else list(map(tuple, headerless))
         self._expected = {aliases.key(name) for names in (expected, *self._headerless) for name in names}
         self._by_header_line: dict[bytes, CsvTable] = {}
         self._by_first_row: dict[bytes, CsvTable] = {}

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 from xgbjob.features.feature_plan import FeaturePlan, plan_features, recipe_naming
 from xgbjob.model.scorer import Scorer, expressions_of
-from xgbjob.sources.catalog import Catalog, Source
+from xgbjob.sources.catalog import Catalog
+from xgbjob.sources.discovery import Input, discover, identity
 from xgbjob.sources.formats import open_catalog
-from xgbjob.sources.values import ParseOptions
-from xgbjob.storage.errors import redact_url
-from xgbjob.storage.files import InputFile
-from xgbjob.storage.listing import by_name, list_files
+from xgbjob.sources.reader import Reader
+from xgbjob.sources.text.parsing import ParseOptions
+from xgbjob.storage.listing import by_name
 from xgbjob_api.data import Data
 from xgbjob_api.faults import Fault, invalid_data
 from xgbjob_api.result import Signature
@@ -20,13 +20,12 @@ from xgbjob_api.spec import JobSpec
 
 @dataclass(frozen=True)
 class Inputs:
-    train: list[InputFile]
-    evaluation: list[InputFile]
+    train: list[Input]
+    evaluation: list[Input]
 
     @property
     def fingerprint(self) -> str:
-        sides = (self.train, self.evaluation)
-        return digest([[(redact_url(file.location), file.size, file.version) for file in side] for side in sides])
+        return digest([[each.fingerprint for each in side] for side in (self.train, self.evaluation)])
 
 
 @dataclass(frozen=True)
@@ -36,23 +35,23 @@ class Plan:
     spec: JobSpec
     """With its defaults filled in."""
     feature_plan: FeaturePlan
-    train: list[Source]
-    evaluation: list[Source]
+    train: list[Reader]
+    evaluation: list[Reader]
     current: tuple[Signature, bytes] | None = None
-    """The model to compare with, which each source's `baseline_source` feeds."""
+    """The model to compare with, which each reader's `baseline` feeds."""
     why_no_current: str | None = None
 
 
 def find_inputs(data: Data) -> Inputs:
-    train = by_name(list_files(data.train, "data.train"))
+    train = by_name(discover(data.train, "data.train"))
     if window := data.window:
         if len(train) <= window.evaluation:
             raise invalid_data(f"data.window needs more than {window.evaluation} files; data.train has {len(train)}")
         return Inputs(train[: -window.evaluation][-window.train :], train[-window.evaluation :])
-    evaluation = by_name(list_files(data.evaluation or [], "data.evaluation"))
-    trained_on = {file.identity for file in train}
+    evaluation = by_name(discover(data.evaluation or [], "data.evaluation"))
+    trained_on = {identity(file) for file in train}
     for file in evaluation:
-        if file.identity in trained_on:
+        if identity(file) in trained_on:
             raise invalid_data(f"{file} is in both data.train and data.evaluation; remove it from one")
     return Inputs(train, evaluation)
 
@@ -62,18 +61,15 @@ def make_plan(spec: JobSpec, inputs: Inputs, current: tuple[Signature, bytes] | 
     naming = recipe_naming(spec.recipe)
     catalog = open_catalog([*inputs.train, *inputs.evaluation], naming, spec.data.csv, _mentioned(spec.data))
     feature_plan = plan_features(spec, catalog)
-    sources, why_not = catalog.sources(feature_plan.signature.columns), None
-    feature_plan = _with_parse_options(feature_plan, sources[0].parse_options)
+    readers, why_not = catalog.readers(feature_plan.signature.columns), None
+    feature_plan = _with_parse_options(feature_plan, readers[0].parse_options)
     if compares_models(spec):
-        baseline_sources = _baseline_sources(current, feature_plan, catalog)
-        if isinstance(baseline_sources, str):
-            current, why_not = None, baseline_sources
+        baselines = _baseline_readers(current, feature_plan, catalog)
+        if isinstance(baselines, str):
+            current, why_not = None, baselines
         else:
-            sources = [
-                replace(source, baseline_source=baseline_source)
-                for source, baseline_source in zip(sources, baseline_sources, strict=True)
-            ]
-    return Plan(spec, feature_plan, sources[: len(inputs.train)], sources[len(inputs.train) :], current, why_not)
+            readers = [replace(reader, baseline=baseline) for reader, baseline in zip(readers, baselines, strict=True)]
+    return Plan(spec, feature_plan, readers[: len(inputs.train)], readers[len(inputs.train) :], current, why_not)
 
 
 def _with_parse_options(feature_plan: FeaturePlan, parse_options: ParseOptions) -> FeaturePlan:
@@ -95,9 +91,9 @@ def _target(signature: Signature) -> object:
     return signature.task, {name.casefold() for name in read}, [signature.derive[name] for name in derived]
 
 
-def _baseline_sources(
+def _baseline_readers(
     current: tuple[Signature, bytes] | None, feature_plan: FeaturePlan, catalog: Catalog
-) -> list[Source] | str:
+) -> list[Reader] | str:
     """The files as the current model reads them, or why it cannot be compared."""
     if not current:
         return "there is no current model"

@@ -11,7 +11,7 @@ import pytest
 
 from tests.job.support import job, loaded, plan_of, refusal, saved, table
 from xgbjob import limits
-from xgbjob.sources.csv import table as csv_table
+from xgbjob.sources.csv import source as csv_source
 
 CLEAN = table().write_csv()
 HEADER, BODY = CLEAN.split("\n", 1)
@@ -102,7 +102,7 @@ def test_a_bad_byte_far_into_a_file_names_the_encoding(tmp_path):
 @pytest.mark.parametrize("first_note", [0, 200])
 @pytest.mark.parametrize("workers", [1, 2, 3])
 def test_quoted_newlines_are_never_taken_for_rows(first_note, workers, tmp_path, monkeypatch):
-    monkeypatch.setattr(csv_table, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr(csv_source, "BLOCK_BYTES", 1000)
     note = pl.when(pl.row_index() >= first_note).then(pl.lit('a ""b""\n1,2,red,3,\n' * 20))
     path = saved(tmp_path / "data.csv", table().with_columns(note=note))
     shard, train, evaluation = loaded(job(path, {"exclude": ["note"]}), workers)

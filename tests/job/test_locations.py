@@ -96,10 +96,10 @@ def test_a_claim_is_refused_outside_a_cluster():
 def test_a_bucket_that_refuses_or_changes_is_named(bucket, monkeypatch):
     store = RunStore(bucket)
     store.write("a.csv", table().write_csv().encode())
-    source = plan_of(job(store.uri_of("a.csv"))).train[0]
+    source = plan_of(job(store.uri_of("a.csv"))).train[0].source
     store.write("a.csv", table(seed=1).write_csv().encode())
     with pytest.raises(Fault, match="changed while it was being read"):
-        [list(portion) for portion in source.portions(0, source.table.file.size)]
+        [list(split.read()) for split in source.splits([0], range(source.weight))]
     assert "s3://absent/a.csv does not exist" in refusal(inputs, "s3://absent/a.csv")
 
     for change in (partial(monkeypatch.setenv, value=f"not-{SECRET}"), monkeypatch.delenv):

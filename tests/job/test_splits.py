@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from tests.job.support import job, loaded, plan_of, refusal, saved, shards, table
 from xgbjob.features.hashing import SPLIT_SALT, draws, row_hashes
 from xgbjob.sources import parquet
-from xgbjob.sources.csv import table as csv_table
-from xgbjob.sources.splits import share
+from xgbjob.sources.assignment import assign
+from xgbjob.sources.csv import source as csv_source
 
 seeded = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 FORMS = ["csv", "crlf", "unterminated", "gzip", "parquet"]
@@ -36,14 +36,15 @@ def test_splits_cover_every_row_exactly_once(files, workers, block, tmp_path_fac
     for number, (rows, form) in enumerate(files):
         write(folder, number, pl.DataFrame({"y": range(first, first + rows)}).with_columns(x=1), form, block % 20 + 1)
         first += rows
-    sources = plan_of(job(folder)).train
+    readers = plan_of(job(folder)).train
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(csv_table, "BLOCK_BYTES", block)
-        patch.setattr(csv_table, "_STREAM_BYTES", block)
+        patch.setattr(csv_source, "BLOCK_BYTES", block)
+        patch.setattr(csv_source, "_STREAM_BYTES", block)
         patch.setattr(parquet, "_MIN_HEIGHT", block % 9 + 2)
         patch.setattr(parquet, "BLOCK_BYTES", 0)
-        splits = [split for rank in range(workers) for split in share(sources, rank, workers)]
-        blocks = [block for split in splits for portion in split.portions() for block in portion]
+        parts = [each for rank in range(workers) for each in assign(readers, rank, workers)]
+        splits = [split for reader, part in parts for split in reader.source.splits([0, 1], part)]
+        blocks = [block for split in reversed(splits) for block in split.read()]
     assert sorted(int(value) for block in blocks for value in block.columns[0]) == list(range(first))
 
 

@@ -14,12 +14,13 @@ from xgbjob.commands.manifest import absolute
 from xgbjob.commands.output_file import write_frames
 from xgbjob.features.expressions import empty_columns
 from xgbjob.model.scorer import Scorer
-from xgbjob.sources.catalog import Catalog, Source
+from xgbjob.sources.catalog import Catalog
 from xgbjob.sources.counts import ReadCounts
+from xgbjob.sources.discovery import discover
 from xgbjob.sources.formats import open_catalog
-from xgbjob.sources.table import Block, Table
-from xgbjob.sources.threads import in_threads
-from xgbjob.storage.listing import list_files
+from xgbjob.sources.parallel import Scan, run_scans
+from xgbjob.sources.reader import Reader
+from xgbjob.sources.source import Block, Source
 from xgbjob_api.data import Csv, Data
 from xgbjob_api.faults import invalid_data, invalid_spec
 
@@ -31,7 +32,7 @@ def main(arguments: Namespace) -> int:
     scorer = Scorer.load(absolute(arguments.location, Path.cwd()))
 
     locations = Data.parse({"train": [absolute(name, Path.cwd()) for name in arguments.inputs]}, "INPUT").train
-    files = list_files(locations, "INPUT")
+    files = discover(locations, "INPUT")
     if output.exists() and any(Path(file.location).exists() and output.samefile(file.location) for file in files):
         raise invalid_spec(f"--output: {output} is an input; choose another name")
     options = _csv_options(scorer.signature.csv, arguments.csv)
@@ -61,40 +62,48 @@ def _csv_options(trained: Csv, settings: Sequence[str]) -> Csv:
 
 def _scored(catalog: Catalog, scorer: Scorer, counts: ReadCounts) -> Iterator[pl.DataFrame]:
     """Every row of every file, in order. Neither a filter nor a recipe's cleaning drops any."""
-    sources, added = scorer.readers(catalog), scorer.score(empty_columns(scorer.kinds), 0)
+    readers, added = scorer.readers(catalog), scorer.score(empty_columns(scorer.kinds), 0)
     template = pl.concat(
-        (_as_read(catalog, table, table.sample(range(len(table.names)))).clear() for table in catalog.one_per_schema),
+        (_as_read(catalog, source, source.sample(_all_columns(source))).clear() for source in catalog.one_per_schema),
         how="diagonal_relaxed",
     )
     if taken := [column.name for column in added if column.name in template.columns]:
         raise invalid_data(f"the input has a column {taken[0]!r} already; rename it")
     yield template.hstack(added)
 
-    def score(source: Source, block: Block) -> tuple[pl.DataFrame, ReadCounts]:
-        table = source.table
+    def score(reader: Reader, block: Block) -> tuple[pl.DataFrame, ReadCounts]:
         if row := block.first_malformed:
-            raise invalid_data(f"{table.file} has a row with more fields than there are columns: {row}")
-        batch = source.convert(block, scorer.kinds)
-        rows = pl.concat([template, _as_read(catalog, table, block)], how="diagonal_relaxed")
-        outputs = scorer.score(batch.columns, block.height)
-        return rows.hstack(outputs), ReadCounts.of(source, block, batch)
+            raise invalid_data(f"{reader.source} has a row with more fields than there are columns: {row}")
+        typed = reader.convert(block, scorer.kinds)
+        rows = pl.concat([template, _as_read(catalog, reader.source, block)], how="diagonal_relaxed")
+        return rows.hstack(scorer.score(typed.columns, block.height)), ReadCounts.of(reader, block, typed)
 
-    # Uncut, since rows that have been written cannot be taken back if a cut turns out to lie inside quotes.
-    work = ((each.table.file, each.table.whole(), partial(score, each)) for each in map(Source.uncut, sources))
-    for rows, counted in in_threads(work, pl.thread_pool_size()):
-        counts.add(counted)
-        yield rows
+    # Sequential, since rows that have been written cannot be taken back if a split turns out to be misaligned.
+    scans = (
+        Scan(
+            reader.source.sequential(), _all_columns(reader.source), range(reader.source.weight), partial(score, reader)
+        )
+        for reader in readers
+    )
+    for blocks, _ in run_scans(scans, pl.thread_pool_size()):
+        for rows, counted in blocks:
+            counts.add(counted)
+            yield rows
     counts.check()
 
 
-def _as_read(catalog: Catalog, table: Table, block: Block) -> pl.DataFrame:
-    """All the columns, untouched, under the first file's names."""
-    usual = {catalog.aliases.key(name): name for name in catalog.names_in(catalog.tables[0])}
-    own = set(catalog.names_in(catalog.tables[0]))
+def _all_columns(source: Source) -> range:
+    return range(len(source.schema.names))
+
+
+def _as_read(catalog: Catalog, source: Source, block: Block) -> pl.DataFrame:
+    """All the columns, untouched, under the first source's names."""
+    first = catalog.sources[0].schema.names
+    own, by_key = set(first), {catalog.aliases.key(name): name for name in first}
     columns: dict[str, pl.Series] = {}
-    for name, column in zip(catalog.names_in(table), table.with_partition(block).values(), strict=True):
-        name = name if name in own else usual.get(catalog.aliases.key(name), name)
+    for position, name in enumerate(source.schema.names):
+        name = name if name in own else by_key.get(catalog.aliases.key(name), name)
         while name in columns:
             name += "_"
-        columns[name] = column
+        columns[name] = block.columns[position]
     return pl.DataFrame(columns)

@@ -10,7 +10,7 @@ from xgbjob.arrays import Array
 from xgbjob.dataset.store import BatchStore
 from xgbjob.distributed import collective
 from xgbjob.features.vocabulary import Categories, TooManyCategories, Vocabulary, in_order
-from xgbjob.sources.numbers import MISSING
+from xgbjob.sources.text.numbers import MISSING
 from xgbjob_api.faults import Fault, invalid_data, invalid_spec, listing, suggest
 
 _MIN_ID_VALUES = 50

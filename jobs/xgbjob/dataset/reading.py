@@ -14,10 +14,10 @@ from xgbjob.distributed import collective
 from xgbjob.features.vocabulary import TooManyCategories
 from xgbjob.plan import Plan
 from xgbjob.progress import Advance
+from xgbjob.sources.assignment import assign
 from xgbjob.sources.counts import ReadCounts
-from xgbjob.sources.csv.text import CutInsideQuotes
-from xgbjob.sources.splits import share
-from xgbjob.sources.threads import in_threads
+from xgbjob.sources.parallel import Scan, run_scans
+from xgbjob.sources.source import MisalignedSplit
 from xgbjob_api.faults import Fault
 
 
@@ -47,47 +47,39 @@ def read_share(plan: Plan, new_store: Callable[[Batch], BatchStore], threads: in
 
 
 def _read_together(plan: Plan, new_store: Callable[[Batch], BatchStore], threads: int, advance: Advance) -> _Read:
-    """If a cut fell inside a quoted field, later workers have read nonsense, faults included, and all start over."""
+    """If a split was misaligned, later workers have read nonsense, faults included, and all start over."""
     outcome: _Read | Exception
     try:
         outcome = _read(plan, new_store, threads, advance)
-    except (Fault, TooManyCategories, CutInsideQuotes) as error:
+    except (Fault, TooManyCategories, MisalignedSplit) as error:
         outcome = error
     errors = [error for error in collective.all_gather(outcome if isinstance(outcome, Exception) else None) if error]
     if not errors:
         assert not isinstance(outcome, Exception)
         return outcome
-    if not any(isinstance(error, CutInsideQuotes) for error in errors):
+    if not any(isinstance(error, MisalignedSplit) for error in errors):
         raise errors[0]
     del outcome, errors
     gc.collect()  # An error's traceback holds all that was read, in a cycle.
-    uncut = replace(plan, train=[s.uncut() for s in plan.train], evaluation=[s.uncut() for s in plan.evaluation])
-    return _read_together(uncut, new_store, threads, advance)
+    train, evaluation = ([reader.sequential() for reader in side] for side in (plan.train, plan.evaluation))
+    return _read_together(replace(plan, train=train, evaluation=evaluation), new_store, threads, advance)
 
 
 def _read(plan: Plan, new_store: Callable[[Batch], BatchStore], threads: int, advance: Advance) -> _Read:
     splitter, counts = RowSplitter(plan), ReadCounts()
     empty = splitter.empty()
     train, evaluation = new_store(empty.train), new_store(empty.evaluation)
-    splits = [
-        (split, for_evaluation)
-        for sources, for_evaluation in ((plan.train, False), (plan.evaluation, True))
-        for split in share(sources, collective.rank(), collective.world_size())
+    scans = [
+        Scan(reader.source, reader.projection, part, partial(splitter.split, reader, for_evaluation=for_evaluation))
+        for readers, for_evaluation in ((plan.train, False), (plan.evaluation, True))
+        for reader, part in assign(readers, collective.rank(), collective.world_size())
     ]
-
-    done, total = 0, sum(split.stop - split.start for split, _ in splits)
-    work = (
-        (
-            split.source.table.file,
-            split.portions(),
-            partial(splitter.split, split.source, for_evaluation=for_evaluation),
-        )
-        for split, for_evaluation in splits
-    )
-    for block in in_threads(work, threads):
-        train.append(block.train)
-        evaluation.append(block.evaluation)
-        counts.add(block.counts)
-        advance(done := min(done + block.size, total), total)
+    done, total = 0, sum(len(scan.part) for scan in scans)
+    for blocks, weight in run_scans(scans, threads):
+        for block in blocks:
+            train.append(block.train)
+            evaluation.append(block.evaluation)
+            counts.add(block.counts)
+        advance(done := min(done + weight, total), total)
     pa.default_memory_pool().release_unused()  # It keeps some 40 MB for each thread that has decoded Parquet.
     return train, evaluation, splitter, counts

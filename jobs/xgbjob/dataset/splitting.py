@@ -16,10 +16,10 @@ from xgbjob.features.matrix import matrix
 from xgbjob.features.vocabulary import GrowingVocabulary
 from xgbjob.model.scorer import Scorer
 from xgbjob.plan import Plan, current_scorer
-from xgbjob.sources.catalog import Columns, Source, TypedBlock
+from xgbjob.sources.columns import Columns, finite
 from xgbjob.sources.counts import ReadCounts
-from xgbjob.sources.table import Block
-from xgbjob.sources.values import finite
+from xgbjob.sources.reader import Reader, TypedBlock
+from xgbjob.sources.source import Block
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,6 @@ class SplitBlock:
     train: Batch
     evaluation: Batch
     counts: ReadCounts
-    size: int
 
 
 class RowSplitter:
@@ -52,23 +51,23 @@ class RowSplitter:
         train, evaluation, _ = self._partition(read, self._with_derived(read, 0), pl.Series(dtype=pl.Boolean), False)
         if self._current:
             evaluation = _with_baseline(evaluation, self._current, empty_columns(self._current.kinds))
-        return SplitBlock(train, evaluation, ReadCounts(), 0)
+        return SplitBlock(train, evaluation, ReadCounts())
 
-    def split(self, source: Source, block: Block, for_evaluation: bool) -> SplitBlock:
-        typed = source.convert(block, self._signature.columns)
+    def split(self, reader: Reader, block: Block, for_evaluation: bool) -> SplitBlock:
+        typed = reader.convert(block, self._signature.columns)
         columns = self._with_derived(typed.columns, block.height)
-        keep, counts = self._filter_rows(source, block, typed, columns)
+        keep, counts = self._filter_rows(reader, block, typed, columns)
         train, evaluation, evaluated = self._partition(typed.columns, columns, keep, for_evaluation)
-        if source.baseline_source and self._current:
-            theirs = source.baseline_source.convert(block.take(evaluated), self._current.kinds)
+        if reader.baseline and self._current:
+            theirs = reader.baseline.convert(block.take(evaluated), self._current.kinds)
             evaluation = _with_baseline(evaluation, self._current, theirs.columns)
-        return SplitBlock(train, evaluation, counts, block.size)
+        return SplitBlock(train, evaluation, counts)
 
     def _with_derived(self, read: Columns, height: int) -> Columns:
         return self._feature_plan.expressions.with_derived(read, self._feature_plan.derived, height)
 
     def _filter_rows(
-        self, source: Source, block: Block, typed: TypedBlock, columns: Columns
+        self, reader: Reader, block: Block, typed: TypedBlock, columns: Columns
     ) -> tuple[pl.Series, ReadCounts]:
         """Which rows are kept, and the account of the others."""
         conditions = self._conditions(columns, block)
@@ -77,7 +76,7 @@ class RowSplitter:
         if FILTER in conditions:
             # A misread value of one of the filter's own columns may be why the row fails it.
             typed = typed.ignoring(~conditions[FILTER], except_columns=self._feature_plan.filtered_by)
-        keep, counts = pl.Series(np.ones(block.height, dtype=bool)), ReadCounts.of(source, block, typed)
+        keep, counts = pl.Series(np.ones(block.height, dtype=bool)), ReadCounts.of(reader, block, typed)
         for reason, good in conditions.items():
             if dropped := int((keep & ~good).sum()):
                 counts.dropped[reason] += dropped

@@ -7,8 +7,9 @@ from graphlib import CycleError, TopologicalSorter
 import polars as pl
 
 from xgbjob.sources.aliases import ColumnAliases
-from xgbjob.sources.catalog import Columns
-from xgbjob.sources.values import ParseOptions, convert, native_kind
+from xgbjob.sources.columns import Columns, native_kind
+from xgbjob.sources.conversion import convert
+from xgbjob.sources.text.parsing import ParseOptions
 from xgbjob_api.data import ColumnKind
 from xgbjob_api.faults import Fault, Reason, invalid_spec, listing, suggest
 

@@ -11,7 +11,8 @@ import polars as pl
 from xgbjob.evaluation.tasks import task_named
 from xgbjob.features.expressions import Expressions, empty_columns
 from xgbjob.features.layouts import common_layout
-from xgbjob.sources.catalog import Catalog, Columns
+from xgbjob.sources.catalog import Catalog
+from xgbjob.sources.columns import Columns
 from xgbjob_api.data import After
 from xgbjob_api.faults import invalid_spec
 from xgbjob_api.recipes import Layout, recipe_named
@@ -135,9 +136,9 @@ def plan_features(spec: JobSpec, catalog: Catalog) -> FeaturePlan:
 def _column_names(catalog: Catalog) -> list[str]:
     """Those of all the files, each as the first file to have it spells it. A column with no name is left out."""
     names: dict[str, None] = {}
-    for table in catalog.one_per_schema:
+    for source in catalog.one_per_schema:
         earlier = set(map(catalog.aliases.key, names))
-        own = (catalog.aliases.canonical(name) for name in catalog.names_in(table) if name)
+        own = (catalog.aliases.canonical(name) for name in source.schema.names if name)
         names |= dict.fromkeys(name for name in own if catalog.aliases.key(name) not in earlier)
     return [name for name in names if not re.fullmatch(r"__index_level_\d+__|Unnamed: \d+", name)]
 

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from xgbjob.sources.values import finite
+from xgbjob.sources.columns import finite
 
 Hashes = NDArray[np.uint64]
 

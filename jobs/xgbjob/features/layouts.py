@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from xgbjob.sources.catalog import Catalog
-from xgbjob.sources.table import Table
+from xgbjob.sources.source import Source
 from xgbjob_api.faults import invalid_data, suggest
 from xgbjob_api.result import LayoutColumns
 
@@ -11,18 +11,18 @@ from xgbjob_api.result import LayoutColumns
 def common_layout(layouts: Sequence[LayoutColumns], catalog: Catalog) -> str | None:
     if not layouts:
         return None
-    (first, layout), *others = ((table, _layout_of(table, layouts, catalog)) for table in catalog.one_per_schema)
-    for table, other in others:
+    (first, layout), *others = ((source, _layout_of(source, layouts, catalog)) for source in catalog.one_per_schema)
+    for source, other in others:
         if other != layout:
             raise invalid_data(
-                f"{first.file} has the {layout} layout and {table.file} the {other} layout;"
+                f"{first} has the {layout} layout and {source} the {other} layout;"
                 " their features differ, so use files of one layout"
             )
     return layout
 
 
-def _layout_of(table: Table, layouts: Sequence[LayoutColumns], catalog: Catalog) -> str:
-    names = catalog.names_in(table)
+def _layout_of(source: Source, layouts: Sequence[LayoutColumns], catalog: Catalog) -> str:
+    names = source.schema.names
     keys = set(map(catalog.aliases.key, names))
 
     def lacking(columns: Sequence[str]) -> list[str]:
@@ -33,4 +33,4 @@ def _layout_of(table: Table, layouts: Sequence[LayoutColumns], catalog: Catalog)
             return layout.name
     nearest = min(layouts, key=lambda layout: (len(lacking(layout.required)), len(lacking(layout.features))))
     column = lacking(nearest.required)[0]
-    raise invalid_data(f"{table.file} has no column {column!r}, which the recipe needs; {suggest(column, names)}")
+    raise invalid_data(f"{source} has no column {column!r}, which the recipe needs; {suggest(column, names)}")

@@ -6,8 +6,7 @@ import polars as pl
 
 from xgbjob.arrays import Matrix
 from xgbjob.features.vocabulary import Vocabulary
-from xgbjob.sources.catalog import Columns
-from xgbjob.sources.values import finite
+from xgbjob.sources.columns import Columns, finite
 from xgbjob_api.result import Feature
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from xgbjob.sources.values import as_text
+from xgbjob.sources.columns import as_text
 
 Categories = list[int] | list[str]
 
@@ -22,9 +22,10 @@ class Vocabulary:
         self.code_of = {str(name): code for code, name in enumerate(names)}
 
     def codes(self, column: pl.Series) -> pl.Series:
-        text = as_text(column)
+        # Strings are spelt as names once each, not once for each row.
+        text = column if column.dtype == pl.String else as_text(column)
         names = text.drop_nulls().unique()
-        codes = pl.Series(self._look_up(names.to_list()), dtype=pl.Float32)
+        codes = pl.Series(self._look_up(as_text(names).to_list()), dtype=pl.Float32)
         return text.replace_strict(names, codes, default=None, return_dtype=pl.Float32)
 
     def _look_up(self, names: list[str]) -> list[int | None]:

@@ -18,7 +18,9 @@ from xgbjob.features.vocabulary import Vocabulary
 from xgbjob.model.loading import open_published
 from xgbjob.model.migration import naming_of
 from xgbjob.sources.aliases import ColumnAliases
-from xgbjob.sources.catalog import Catalog, Columns, Source
+from xgbjob.sources.catalog import Catalog
+from xgbjob.sources.columns import Columns
+from xgbjob.sources.reader import Reader
 from xgbjob_api.faults import invalid_data
 from xgbjob_api.result import Signature
 
@@ -55,16 +57,16 @@ class Scorer:
         result, model = open_published(location)
         return cls(result.signature, model, run_id=result.run_id, threads=threads)
 
-    def readers(self, catalog: Catalog) -> list[Source]:
+    def readers(self, catalog: Catalog) -> list[Reader]:
         """The catalog's sources, each read for the columns that the model needs, under the names that it knows."""
         catalog = catalog.with_aliases(ColumnAliases(self.naming.aliases))
         layout = common_layout(self.naming.layouts, catalog)
         if layout and layout != self.signature.layout:
             raise invalid_data(
-                f"{catalog.tables[0].file} has the {layout} layout, but the model was trained on the"
+                f"{catalog.sources[0]} has the {layout} layout, but the model was trained on the"
                 f" {self.signature.layout} layout, whose features differ"
             )
-        return catalog.sources(self.kinds, self.signature)
+        return catalog.readers(self.kinds, self.signature)
 
     def score(self, columns: Columns, height: int) -> list[pl.Series]:
         """The output columns: `prediction`, and those that the task adds."""

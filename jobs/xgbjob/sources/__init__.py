@@ -1,1 +1,1 @@
-"""From a file's bytes to typed columns."""
+"""From files and tables to typed columns. `source` is the interface, and only `csv` and `text` sniff and parse."""

@@ -4,16 +4,16 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from xgbjob import limits
-from xgbjob.sources.catalog import Source, TypedBlock
-from xgbjob.sources.parse_options import check_decimal_mark
-from xgbjob.sources.table import Block
+from xgbjob.sources.reader import Reader, TypedBlock
+from xgbjob.sources.source import Block
+from xgbjob.sources.text.profile import check_decimal_mark
 from xgbjob_api.faults import invalid_data, listing
 
 _EXAMPLES = 5
 _WHOLE_ROW = None
 
 _Key = tuple[str, str | None]
-"""A file, and one of its columns or the whole row."""
+"""A source, and one of its columns or the whole row."""
 
 
 @dataclass
@@ -24,27 +24,27 @@ class ReadCounts:
     _examples: dict[_Key, list[str]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, source: Source, block: Block, typed: TypedBlock) -> "ReadCounts":
+    def of(cls, reader: Reader, block: Block, typed: TypedBlock) -> "ReadCounts":
         """Fails at once if some numbers may have been misread."""
         numbers = {
             name: irregular["text"]
             for name, irregular in typed.irregular.items()
             if typed.columns[name].dtype.is_float()
         }
-        check_decimal_mark(source.table, source.parse_options, numbers)
-        counts, file = cls(), str(source.table.file)
-        counts._seen[file, _WHOLE_ROW] = block.height
+        check_decimal_mark(reader.source, reader.parse_options, numbers)
+        counts, location = cls(), reader.source.location
+        counts._seen[location, _WHOLE_ROW] = block.height
         if block.malformed is not None and (example := block.first_malformed):
-            counts._unreadable[file, _WHOLE_ROW] = int(block.malformed.sum())
-            counts._examples[file, _WHOLE_ROW] = [example]
+            counts._unreadable[location, _WHOLE_ROW] = int(block.malformed.sum())
+            counts._examples[location, _WHOLE_ROW] = [example]
         for name, column in typed.columns.items():
-            counts._seen[file, name] = column.count()
+            counts._seen[location, name] = column.count()
         for name, irregular in typed.irregular.items():
             if (texts := irregular["text"].filter(irregular["unreadable"])).is_empty():
                 continue
-            counts._seen[file, name] += texts.len()
-            counts._unreadable[file, name] = texts.len()
-            counts._examples[file, name] = texts.unique(maintain_order=True).head(_EXAMPLES).to_list()
+            counts._seen[location, name] += texts.len()
+            counts._unreadable[location, name] = texts.len()
+            counts._examples[location, name] = texts.unique(maintain_order=True).head(_EXAMPLES).to_list()
         return counts
 
     def add(self, other: "ReadCounts") -> None:
@@ -66,14 +66,14 @@ class ReadCounts:
         """Fails if too much was unreadable. A single stray value never is, however small the file."""
         seen, unreadable = _by_column(self._seen), _by_column(self._unreadable)
         for key, count in self._unreadable.most_common():
-            file, column = key
+            location, column = key
             if count >= 10 and count > limits.UNREADABLE_SHARE_OF_FILE * self._seen[key]:
                 extent = f"{count:,} of the {self._seen[key]:,}"
             elif unreadable[column] > max(1, limits.UNREADABLE_SHARE * seen[column]):
                 extent = f"{unreadable[column]:,} of all {seen[column]:,}"
             else:
                 continue
-            examples = f"such as {listing(self._examples[key])} in {file}"
+            examples = f"such as {listing(self._examples[key])} in {location}"
             if column is _WHOLE_ROW:
                 raise invalid_data(
                     f"{extent} rows have more fields than there are columns, {examples};"

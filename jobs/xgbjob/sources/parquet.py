@@ -1,45 +1,49 @@
-"""Parquet files. pyarrow decodes them, since it reads single row groups through any seekable stream."""
+"""Parquet files. pyarrow decodes them, since it reads single row groups through any seekable stream.
 
+It does so on the calling thread, never on its own pool, so that the caller decides how many cores are busy.
+"""
+
+import threading
 from bisect import bisect_left, bisect_right
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from itertools import accumulate, pairwise, starmap
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from xgbjob.sources.table import BLOCK_BYTES, Block, Portion, Table, concatenate
+from xgbjob.sources.arrow import schema_of, to_series
+from xgbjob.sources.file_source import FileSource, check_width
+from xgbjob.sources.source import BLOCK_BYTES, Block, Schema, Split, all_of_type, concatenate
 from xgbjob.storage.files import InputFile
 from xgbjob_api.faults import invalid_data
 
 MAGIC = b"PAR1"
 _SAMPLE_ROWS = 10_000
 _MIN_HEIGHT = 1000
-_MAX_BLOCKS_IN_PORTION = 16
+_MAX_BLOCKS_IN_SPLIT = 2
+_MAX_DECODERS = 16
+_BUFFER_BYTES = 64 * 2**20
+"""For all the columns that are read of a row group: pyarrow gives each a buffer of its own."""
 
 
 @contextmanager
-def _opened(file: InputFile, metadata: pq.FileMetaData | None = None) -> Iterator[pq.ParquetFile]:
+def _opened(file: InputFile, metadata: pq.FileMetaData | None = None, columns: int = 0) -> Iterator[pq.ParquetFile]:
+    buffer_size = min(4 * 2**20, _BUFFER_BYTES // max(1, columns))
     try:
         with file.open() as stream:
-            yield pq.ParquetFile(stream, metadata=metadata, buffer_size=4 * 2**20, pre_buffer=False)
+            yield pq.ParquetFile(stream, metadata=metadata, buffer_size=buffer_size, pre_buffer=False)
     except (pa.ArrowException, OSError) as error:
         raise invalid_data(f"{file} is not a whole Parquet file: {str(error).splitlines()[0]}") from None
 
 
-def _series(array: pa.Array) -> pl.Series:
-    """Converts the few Arrow types that Polars does not take."""
-    if isinstance(array.type, pa.BaseExtensionType):
-        array = array.storage
-    if pa.types.is_decimal256(array.type):
-        array = array.cast(pa.float64())
-    elif pa.types.is_timestamp(array.type) and (array.type.tz or "").startswith(("+", "-")):
-        from pyarrow.compute import local_timestamp
-
-        array = local_timestamp(array)
-    return pl.Series(array)
+@lru_cache
+def _interned(schema: Schema) -> Schema:
+    """One object for the files of one schema, which is then pickled once."""
+    return schema
 
 
 @dataclass(frozen=True)
@@ -49,9 +53,11 @@ class _Footer:
     """The first row of each row group, and then the number of rows."""
 
     @classmethod
-    def of(cls, parquet: pq.ParquetFile) -> "_Footer":
-        heights = (parquet.metadata.row_group(at).num_rows for at in range(parquet.num_row_groups))
-        return cls(parquet.metadata, list(accumulate(heights, initial=0)))
+    def of(cls, file: InputFile) -> "_Footer":
+        with _opened(file) as parquet:
+            metadata = parquet.metadata
+        heights = (metadata.row_group(at).num_rows for at in range(metadata.num_row_groups))
+        return cls(metadata, list(accumulate(heights, initial=0)))
 
     def cuts(self, first: int, last: int, apart: int) -> list[int]:
         """Rows from `first` to `last`. Those between them start a row group."""
@@ -62,45 +68,104 @@ class _Footer:
         return [*cuts, last]
 
 
+class _Decoder:
+    """Some columns of a row group, which can be decoded only from its start, for threads that each want one block."""
+
+    def __init__(self, blocks: Iterator[Block]) -> None:
+        self.lock = threading.Lock()
+        self._blocks = enumerate(blocks)
+        self._ready: dict[int, Block] = {}
+        self._error: Exception | None = None
+
+    def take(self, index: int) -> Block:
+        with self.lock:
+            while index not in self._ready:
+                # The thread that meets an error need not be the one whose block is asked for first.
+                if self._error:
+                    raise self._error
+                try:
+                    self._ready.update([next(self._blocks)])
+                except Exception as error:
+                    self._error = error
+                    raise
+            return self._ready.pop(index)
+
+
+def _assemble(decoders: Sequence[_Decoder], index: int) -> list[Block]:
+    """One block of all the columns. Threads decode side by side, each with a decoder that no other is using."""
+    left, parts = list(decoders), []
+    while left:
+        left.remove(decoder := min(left, key=lambda each: each.lock.locked()))
+        parts.append(decoder.take(index))
+    return [Block({at: column for part in parts for at, column in part.columns.items()}, parts[0].height)]
+
+
 @dataclass(frozen=True)
-class ParquetTable(Table):
-    types: tuple[str, ...]
-
+class ParquetSource(FileSource):
     @classmethod
-    def open(cls, file: InputFile) -> "ParquetTable":
+    def open(cls, file: InputFile) -> "ParquetSource":
         with _opened(file) as parquet:
-            schema = parquet.schema_arrow
-        return cls(file, tuple(schema.names), tuple(map(str, schema.types)))
+            schema, is_empty = schema_of(parquet.schema_arrow), not parquet.metadata.num_rows
+        check_width(file, len(schema.names))
+        # A writer with no rows to go by guesses the types, so they have no say in a column's kind.
+        types = all_of_type("null", len(schema.names)) if is_empty else schema.types
+        return cls(file, _interned(replace(schema, types=types)))
 
-    @property
-    def group(self) -> Hashable:
-        return self.names, self.types
-
-    def portions(self, positions: Sequence[int], start: int, stop: int) -> Iterator[Portion]:
+    def _stored_splits(self, positions: Sequence[int], part: range) -> Iterator[Split]:
         height = max(_MIN_HEIGHT, BLOCK_BYTES // (8 * max(1, len(positions))))
-        with _opened(self.file) as parquet:
-            footer = _Footer.of(parquet)
-        first, last = (at * footer.bounds[-1] // self.file.size for at in (start, stop))
-        # With no ranges, each portion would download all that comes before it.
+        footer = _Footer.of(self.file)
+        total = footer.bounds[-1]
+
+        def weight(start: int, stop: int) -> int:
+            return stop * self.file.size // total - start * self.file.size // total
+
+        first, last = (at * total // self.file.size for at in (part.start, part.stop))
+        # With no ranges, each stream would download all that comes before its rows.
         cuts = footer.cuts(first, last, height // 2) if self.file.has_ranges else [first, last]
-        for rows in starmap(range, pairwise(cuts)):
-            blocks = self._blocks(positions, rows, height, footer)
-            # A row group can be decoded only from its start. The blocks of a huge one are shared out after that.
-            yield from [blocks] if len(rows) <= _MAX_BLOCKS_IN_PORTION * height else ([block] for block in blocks)
+        streams = max(1, min(_MAX_DECODERS, len(positions))) if self.file.has_ranges else 1
+        for rows in filter(None, starmap(range, pairwise(cuts))):
+            blocks = partial(self._blocks, footer, rows, height, len(positions))
+            if len(rows) <= _MAX_BLOCKS_IN_SPLIT * height:
+                yield Split(weight(rows.start, rows.stop), partial(blocks, positions))
+                continue
+            decoders = [_Decoder(blocks(positions[at::streams])) for at in range(streams)]
+            for index, row in enumerate(rows[::height]):
+                yield Split(weight(row, min(row + height, rows.stop)), partial(_assemble, decoders, index))
 
-    def sample(self, positions: Sequence[int]) -> Block:
-        return concatenate(list(self._blocks(positions, range(_SAMPLE_ROWS), _SAMPLE_ROWS, None)), positions)
+    def _stored_sample(self, positions: Sequence[int]) -> Block:
+        footer = _Footer.of(self.file)
+        rows = range(min(_SAMPLE_ROWS, footer.bounds[-1]))
+        blocks = self._blocks(footer, rows, _SAMPLE_ROWS, len(positions), positions) if rows else ()
+        return concatenate(list(blocks), positions)
 
-    def _blocks(self, positions: Sequence[int], rows: range, height: int, footer: _Footer | None) -> Iterator[Block]:
-        with _opened(self.file, footer and footer.metadata) as parquet:
-            bounds = (footer or _Footer.of(parquet)).bounds
-            groups = range(bisect_right(bounds, rows.start) - 1, min(bisect_left(bounds, rows.stop), len(bounds) - 1))
-            row, names = bounds[groups.start], [self.names[position] for position in positions]
-            for batch in parquet.iter_batches(height, groups, names) if rows and groups else ():
-                wanted = batch.slice(max(0, rows.start - row), max(0, rows.stop - max(row, rows.start)))
-                row += batch.num_rows
-                if wanted.num_rows:
-                    columns = {at: _series(wanted.column(self.names[at])) for at in positions}
-                    yield Block(columns, wanted.num_rows, wanted.num_rows * self.file.size // bounds[-1])
-                if row >= rows.stop:
-                    return
+    def _blocks(
+        self, footer: _Footer, rows: range, height: int, width: int, positions: Sequence[int]
+    ) -> Iterator[Block]:
+        """Exactly `height` rows each, but for the last. `width` counts the columns of all streams that are open."""
+        bounds, names = footer.bounds, [self.stored.names[position] for position in positions]
+        groups = range(bisect_right(bounds, rows.start) - 1, bisect_left(bounds, rows.stop))
+        with _opened(self.file, footer.metadata, width) as parquet:
+            batches = parquet.iter_batches(height, groups, names, use_threads=False)
+            for pieces in _rebatched(batches, bounds[groups.start], rows, height):
+                columns = {
+                    at: pl.concat([to_series(piece.column(name)) for piece in pieces], rechunk=True)
+                    for at, name in zip(positions, names, strict=True)
+                }
+                yield Block(columns, sum(map(len, pieces)))
+
+
+def _rebatched(batches: Iterator[pa.RecordBatch], row: int, rows: range, height: int) -> Iterator[list[pa.RecordBatch]]:
+    """The slices that make up each `height` of `rows`. The batches begin at `row`."""
+    start, pieces = rows.start, []
+    for batch in batches:
+        while start < row + len(batch):
+            end = min(start + height - (start - rows.start) % height, rows.stop)
+            pieces.append(piece := batch.slice(start - row, end - start))
+            start += len(piece)
+            if start == end:
+                yield pieces
+                pieces = []
+            if start == rows.stop:
+                return
+        row += len(batch)
+    raise pa.ArrowInvalid("it has fewer rows than its footer says")

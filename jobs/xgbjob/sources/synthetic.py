@@ -1,14 +1,15 @@
 """Seeded synthetic data in the recipes' real layouts, for `sample://` and `xgbjob sample`."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 
 import numpy as np
 import polars as pl
 
-from xgbjob.sources.table import Block, Portion, Table
-from xgbjob.storage.files import InputFile
+from xgbjob.sources.columns import native_kind
+from xgbjob.sources.source import Block, Schema, Source, Split
 from xgbjob_api.locations import parts
 from xgbjob_api.recipes import PREPARED_FARE_COLUMNS, RENTAL_COLUMNS
 
@@ -85,24 +86,40 @@ def batches(name: str, rows: int, seed: int = 0) -> Iterator[pl.DataFrame]:
 
 
 @dataclass(frozen=True)
-class SyntheticTable(Table):
-    """Its file's size is its number of rows."""
+class SyntheticSource(Source):
+    """Its weight is its number of rows."""
 
-    @classmethod
-    def open(cls, location: str) -> "SyntheticTable":
-        name = parts(location)[1]
-        return cls(InputFile(location, _BUILT_IN_ROWS[name], "1"), tuple(next(batches(name, 1)).columns))
+    uri: str
 
     @property
-    def group(self) -> Hashable:
-        return self.file.location
+    def _name(self) -> str:
+        return parts(self.uri)[1]
 
-    def portions(self, positions: Sequence[int], start: int, stop: int) -> Iterator[Portion]:
-        yield [self._block(positions, start, stop)]
+    @property
+    def location(self) -> str:
+        return self.uri
 
-    def sample(self, positions: Sequence[int]) -> Block:
-        return self._block(positions, 0, self.file.size)
+    @property
+    def schema(self) -> Schema:
+        return _schema(self._name)
 
-    def _block(self, positions: Sequence[int], start: int, stop: int) -> Block:
-        (frame,) = batches(parts(self.file.location)[1], self.file.size)
-        return Block({at: frame.to_series(at)[start:stop] for at in positions}, stop - start, stop - start)
+    @property
+    def fingerprint(self) -> object:
+        return self.location, 1, "1"
+
+    @property
+    def weight(self) -> int:
+        return _BUILT_IN_ROWS[self._name]
+
+    def splits(self, positions: Sequence[int], part: range) -> Iterator[Split]:
+        def read() -> list[Block]:
+            (frame,) = batches(self._name, self.weight)
+            return [Block({at: frame.to_series(at)[part.start : part.stop] for at in positions}, len(part))]
+
+        yield Split(len(part), read)
+
+
+@cache
+def _schema(name: str) -> Schema:
+    frame = next(batches(name, 1))
+    return Schema(tuple(frame.columns), tuple(native_kind(dtype) or "string" for dtype in frame.dtypes))

@@ -2,7 +2,7 @@
 
 import io
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
@@ -31,20 +31,27 @@ class InputFile:
     """Equal for the links to one local file."""
     partition: tuple[tuple[str, str | None], ...] = ()
     """Columns and values from the `name=value` folders above the file."""
+    content: bytes | None = None
+    """All of it, once it has been downloaded."""
 
     def __repr__(self) -> str:
         return redact_url(self.location)
 
     @property
-    def identity(self) -> str:
-        """The same for two names of one file."""
-        return self.same_as or self.location
+    def fingerprint(self) -> object:
+        return redact_url(self.location), self.size, self.version
 
     @property
     def is_remote(self) -> bool:
-        return parts(self.location)[0] not in ("", "pvc", "sample")
+        return parts(self.location)[0] not in ("", "pvc")
+
+    def downloaded(self) -> "InputFile":
+        with self.open() as stream:
+            return replace(self, content=stream.read(self.size))
 
     def open(self) -> BinaryIO:
+        if self.content is not None:
+            return io.BytesIO(self.content)
         return io.BufferedReader(_Ranges(self) if self.has_ranges else _Download(self), buffer_size=2**16)
 
 

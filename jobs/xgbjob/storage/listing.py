@@ -8,7 +8,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol, TypeVar
 from urllib.parse import unquote
 
 import obstore
@@ -31,30 +31,30 @@ _NOT_DATA = (".md", ".pdf", ".html", ".json", ".yaml", ".yml", ".crc", ".md5", "
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def list_files(locations: Sequence[str], field: str) -> list[InputFile]:
-    """Each file once, in the order of `locations`, and within one in the order of their names."""
-    found: dict[str, InputFile] = {}
-    for location in locations:
-        with storage_errors(location):
-            files = list(islice(_expand(location), limits.FILES + 1))
-            if not files:
-                raise invalid_data(f"{field}: no file found at {redact_url(location)}{_hint(location)}")
-        found |= {file.identity: file for file in by_name(files)}
-        if len(found) > limits.FILES:
-            raise invalid_data(f"{field} names more than {limits.FILES:,} files, which is the limit; merge some")
-    return list(found.values())
+class _Located(Protocol):
+    @property
+    def location(self) -> str: ...
 
 
-def by_name(files: Sequence[InputFile]) -> list[InputFile]:
+_T = TypeVar("_T", bound=_Located)
+
+
+def list_files(location: str, field: str) -> list[InputFile]:
+    """In the order of their names. It stops at one more than the limit."""
+    with storage_errors(location):
+        files = list(islice(_expand(location), limits.FILES + 1))
+        if not files:
+            raise invalid_data(f"{field}: no file found at {redact_url(location)}{_hint(location)}")
+    return by_name(files)
+
+
+def by_name(files: Sequence[_T]) -> list[_T]:
     """Numbers are compared as numbers, so month=9 comes before month=10."""
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.location))
 
 
 def _expand(location: str) -> Iterator[InputFile]:
     scheme, host, _ = parts(location)
-    if scheme == "sample":
-        yield InputFile(location, size=1, version="1")
-        return
     store, key = connect(location)
     if scheme == "https":
         yield _web_file(location, store, key)

@@ -1,1 +1,1 @@
-"""CSV files: their dialect, their text and their rows."""
+"""CSV files: their dialect, their records and their rows."""

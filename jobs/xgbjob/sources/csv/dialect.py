@@ -13,10 +13,11 @@ from itertools import accumulate, islice, takewhile
 
 from xgbjob import limits
 from xgbjob.sources.aliases import ColumnAliases
-from xgbjob.sources.csv.table import CsvTable
-from xgbjob.sources.csv.text import GZIP_MAGIC, Dialect, StreamFormat, line_too_long, wrong_encoding
-from xgbjob.sources.numbers import MISSING
-from xgbjob.sources.table import check_width
+from xgbjob.sources.csv.records import GZIP_MAGIC, Dialect, StreamFormat, line_too_long, wrong_encoding
+from xgbjob.sources.csv.source import CsvSource
+from xgbjob.sources.file_source import check_width
+from xgbjob.sources.source import Schema, all_of_type
+from xgbjob.sources.text.numbers import MISSING
 from xgbjob.storage.files import InputFile
 from xgbjob_api.data import Csv
 from xgbjob_api.faults import invalid_data
@@ -54,10 +55,10 @@ class CsvOpener:
         self._aliases = aliases
         self._headerless = [tuple(options.columns)] if options.columns else list(map(tuple, headerless))
         self._expected = {aliases.key(name) for names in (expected, *self._headerless) for name in names}
-        self._by_header_line: dict[bytes, CsvTable] = {}
-        self._by_first_row: dict[bytes, CsvTable] = {}
+        self._by_header_line: dict[bytes, CsvSource] = {}
+        self._by_first_row: dict[bytes, CsvSource] = {}
 
-    def open(self, file: InputFile, magic: bytes) -> CsvTable:
+    def open(self, file: InputFile, magic: bytes) -> CsvSource:
         stream_format, head = _head(file, StreamFormat(magic.startswith(GZIP_MAGIC), self._options.encoding))
         top = head.removeprefix(b"\xef\xbb\xbf")
         lines = top.split(b"\n", _HEAD_LINES)[:_HEAD_LINES]
@@ -69,14 +70,14 @@ class CsvOpener:
             if like and like.dialect.quote and like.stream_format == stream_format:
                 return replace(like, file=file, first_row=first_row)
 
-        table = self._sniff(file, stream_format, top, ends[0])
-        if table.header and table.first_row in ends[1:]:
-            self._by_header_line[lines[ends.index(table.first_row) - 1]] = table
-        elif not table.header and table.first_row == ends[0]:
-            self._by_first_row[shape] = table
-        return table
+        source = self._sniff(file, stream_format, top, ends[0])
+        if source.header and source.first_row in ends[1:]:
+            self._by_header_line[lines[ends.index(source.first_row) - 1]] = source
+        elif not source.header and source.first_row == ends[0]:
+            self._by_first_row[shape] = source
+        return source
 
-    def _sniff(self, file: InputFile, stream_format: StreamFormat, head: bytes, offset: int) -> CsvTable:
+    def _sniff(self, file: InputFile, stream_format: StreamFormat, head: bytes, offset: int) -> CsvSource:
         try:
             lines = io.StringIO(head.decode(), newline="\n").readlines()
         except UnicodeError:
@@ -96,9 +97,10 @@ class CsvOpener:
         else:
             body = _below_titles(rows)
             names, first_row = list(self._names_by_position(file, body)), body[0].start
-        return CsvTable(
+        check_width(file, len(names))
+        return CsvSource(
             file,
-            tuple(names),
+            Schema(tuple(names), all_of_type("string", len(names)), delimiter=dialect.delimiter),
             stream_format,
             dialect,
             header=tuple(header.cells) if header else None,

@@ -5,6 +5,8 @@ from itertools import product
 
 import polars as pl
 
+from xgbjob.sources.columns import hours
+
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
 _PLAIN_DAYS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y"),
@@ -61,7 +63,3 @@ def parse_dates(text: pl.Series, patterns: Iterable[str]) -> pl.Series:
 def parse_times(text: pl.Series) -> pl.Series:
     """A time of day, in hours."""
     return hours(parse_dates("2000-01-01 " + text, (f"%Y-%m-%d {clock}" for clock in _CLOCKS)).dt.time())
-
-
-def hours(time: pl.Series) -> pl.Series:
-    return time.to_physical() / 3.6e12

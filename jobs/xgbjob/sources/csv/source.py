@@ -1,15 +1,15 @@
-"""The rows of a CSV file whose dialect is known. Polars parses them, as text: `values` gives them their types."""
+"""The rows of a CSV file whose dialect is known. Polars parses them, as strings."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice, pairwise
+from typing import Self
 
 import polars as pl
 
-from xgbjob.sources.csv.text import (
-    CutInsideQuotes,
+from xgbjob.sources.csv.records import (
     Dialect,
     StreamFormat,
     check_stray_quotes,
@@ -18,7 +18,8 @@ from xgbjob.sources.csv.text import (
     unclosed_quote,
     wrong_encoding,
 )
-from xgbjob.sources.table import BLOCK_BYTES, Block, Portion, Table, concatenate
+from xgbjob.sources.file_source import FileSource
+from xgbjob.sources.source import BLOCK_BYTES, Block, MisalignedSplit, Split, concatenate
 from xgbjob_api.faults import Fault, invalid_data
 
 _TOTALS = r"(?i)^(grand |sub-?)?(totals?|sum):?$"
@@ -32,7 +33,7 @@ _GOLDEN_RATIO = 0.6180339887498949
 
 
 @dataclass(frozen=True)
-class CsvTable(Table):
+class CsvSource(FileSource):
     stream_format: StreamFormat
     dialect: Dialect
     header: tuple[str, ...] | None
@@ -45,39 +46,43 @@ class CsvTable(Table):
     """Whether the first column holds words. Then "Total" can be one of them, unless it only ends the file."""
 
     @property
-    def is_comma_separated(self) -> bool:
-        return self.dialect.delimiter == ","
-
-    @property
-    def group(self) -> Hashable:
-        return self.names, self.dialect.delimiter
-
-    @property
     def _has_ranges(self) -> bool:
         return self.seekable and self.file.has_ranges
 
-    def uncut(self) -> Table:
+    def sequential(self) -> Self:
         return replace(self, seekable=False)
 
-    def portions(self, positions: Sequence[int], start: int, stop: int) -> Iterator[Portion]:
+    def _stored_splits(self, positions: Sequence[int], part: range) -> Iterator[Split]:
         if self._has_ranges:
             # Each column of each block costs some calls to Polars, so a wide table takes larger blocks.
             size = BLOCK_BYTES * min(1 + len(positions) // _WIDE, 4)
-            for at in range(start, stop, size):
-                yield self._range(positions, at, min(at + size, stop))
-            return
-        for index, (piece, following) in enumerate(pairwise(chain(self._stream(_STREAM_BYTES), [b""]))):
-            # All workers scan a stream, and each parses the pieces that a low-discrepancy sequence puts in its range.
-            if start <= index * _GOLDEN_RATIO % 1 * self.file.size < stop:
-                yield map(partial(self._block, positions=positions, is_last=not following), [piece])
+            for start in part[::size]:
+                stop = min(start + size, part.stop)
+                yield Split(stop - start, partial(self._range, positions, start, stop))
+        elif self.file.content is not None:
+            # One of maybe many small files: unpacking it is left to the thread that reads it.
+            yield Split(len(part), lambda: (block for each in self._pieces(positions, part) for block in each.read()))
+        else:
+            yield from self._pieces(positions, part)
 
-    def sample(self, positions: Sequence[int]) -> Block:
+    def _pieces(self, positions: Sequence[int], part: range) -> Iterator[Split]:
+        """All workers scan a stream, and each parses the pieces that a low-discrepancy sequence puts in its part."""
+
+        def read(piece: bytes, is_last: bool) -> list[Block]:
+            return [self._block(piece, positions, is_last=is_last)]
+
+        for index, (piece, following) in enumerate(pairwise(chain(self._stream(_STREAM_BYTES), [b""]))):
+            if part.start <= index * _GOLDEN_RATIO % 1 * self.file.size < part.stop:
+                yield Split(len(piece), partial(read, piece, not following))
+
+    def _stored_sample(self, positions: Sequence[int]) -> Block:
         blocks = [self._block(piece, positions, is_last=False) for piece in islice(self._stream(_SAMPLE_BYTES), 1)]
         if self._has_ranges and self.file.size > _SAMPLE_BYTES:
             # A sorted file's head can be all one day, or all empty in some column.
             for probe in range(1, _PROBES + 1):
                 stop = _SAMPLE_BYTES + (self.file.size - _SAMPLE_BYTES) * probe // _PROBES
-                with suppress(CutInsideQuotes, Fault):
+                # A probe may land inside quotes. A real fault there is met again when the rows are read.
+                with suppress(MisalignedSplit, Fault):
                     blocks += self._range(positions, stop - _SAMPLE_BYTES // 16, stop)
         return concatenate(blocks, positions)
 
@@ -107,7 +112,7 @@ class CsvTable(Table):
 
     def _parse(self, piece: bytes, positions: Iterable[int]) -> pl.DataFrame:
         """A row for each line, with each column named by its position."""
-        width, read = len(self.names), [str(position) for position in positions]
+        width, read = len(self.stored.names), [str(position) for position in positions]
         try:
             frame = (
                 pl.scan_csv(
@@ -132,7 +137,7 @@ class CsvTable(Table):
         return frame.slice(1)
 
     def _block(self, piece: bytes, positions: Sequence[int], *, is_last: bool) -> Block:
-        width, totals = len(self.names), None
+        width, totals = len(self.stored.names), None
         # One column past the last shows the fields that have no column.
         frame = self._parse(piece, sorted({0, *positions, width}))
         check_stray_quotes(piece, self.file, self.dialect, frame.height, width)
@@ -145,7 +150,11 @@ class CsvTable(Table):
                 totals = None
         surplus = frame[str(width)]
         malformed = None if surplus.null_count() == frame.height else (surplus.str.strip_chars() != "").fill_null(False)
-        return Block({at: frame[str(at)] for at in positions}, frame.height, len(piece), malformed, totals)
+        columns, example = {at: frame[str(at)] for at in positions}, None
+        if malformed is not None and malformed.any():
+            row = malformed.arg_true()[0]
+            example = " ".join(str(column[row]) for column in columns.values())[:100]
+        return Block(columns, frame.height, malformed, example, totals)
 
     def _are_rows(self, frame: pl.DataFrame, piece: bytes) -> pl.Series:
         """False for a blank line, and for the header where it comes again, as in files that were joined."""
@@ -155,8 +164,8 @@ class CsvTable(Table):
             return cells.select(pl.all_horizontal(tests)).to_series()
 
         blank = all_of(frame, lambda cell, _: cell == "")
-        if blank.any() and frame.width < len(self.names):
-            blank = all_of(self._parse(piece, range(len(self.names))), lambda cell, _: cell == "")
+        if blank.any() and frame.width < len(self.stored.names):
+            blank = all_of(self._parse(piece, range(len(self.stored.names))), lambda cell, _: cell == "")
         if not (header := self.header):
             return ~blank
         again = all_of(frame, lambda cell, at: cell == header[at])

@@ -1,15 +1,15 @@
 """Learns from samples what kind each column is, and counts votes on how its values are spelt."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
 
-from xgbjob.sources import dates
-from xgbjob.sources.numbers import parse_numbers
-from xgbjob.sources.values import finite, is_present, native_kind, trim
+from xgbjob.sources.columns import finite
+from xgbjob.sources.text import dates
+from xgbjob.sources.text.numbers import parse_numbers
+from xgbjob.sources.text.parsing import is_present, trim
 from xgbjob_api.data import ColumnKind, Csv
 
 _MANY_AMOUNTS = 20
@@ -51,7 +51,7 @@ class Votes:
 
 @dataclass
 class ColumnSample:
-    """The sampled values of one column in one file."""
+    """The sampled strings of one column in one source."""
 
     name: str
     raw: pl.Series
@@ -78,8 +78,6 @@ class ColumnSample:
     @cached_property
     def date_formats(self) -> list[str]:
         """The formats that fit some value, the commonest first."""
-        if self.raw.dtype != pl.String:
-            return []
         text = self._text.gather_every(self._text.len() // 200 + 1)
         text = pl.concat([text, dates.without_zone(text)])
         known = [*given_formats(self.options), *dates.UNAMBIGUOUS, *dates.DAY_FIRST, *dates.MONTH_FIRST]
@@ -89,8 +87,6 @@ class ColumnSample:
     @cached_property
     def kind(self) -> ColumnKind | None:
         """None when the sample has no value to judge by."""
-        if self.raw.dtype != pl.String:
-            return native_kind(self.raw.dtype)
         if self.raw.null_count() == self.raw.len():
             return None
         given = given_formats(self.options)
@@ -119,8 +115,6 @@ class ColumnSample:
     @cached_property
     def decimal_votes(self) -> Votes:
         """For a point, or a comma."""
-        if self.raw.dtype != pl.String:
-            return Votes()
         if self.raw.str.contains(",", literal=True).any():
             return Votes.of(self.name, self._text, *self._numbers)
         # With no comma, only a point that cannot separate thousands says anything.
@@ -129,15 +123,8 @@ class ColumnSample:
         return Votes(sure, only_points=f"{pointed[0]!r} in column {self.name!r}" if pointed.len() and not sure else "")
 
     @cached_property
-    def has_long_integers(self) -> bool:
-        """Whether a float would merge some of its values."""
-        return bool((self.raw.cast(pl.Float64, strict=False).abs() >= 2**53).any())
-
-    @cached_property
     def order_votes(self) -> Votes:
         """For the day first, or the month."""
-        if self.raw.dtype != pl.String:
-            return Votes()
         day, month = (
             dates.parse_dates(self._text, [pattern for pattern in self.date_formats if pattern in order])
             for order in (dates.DAY_FIRST, dates.MONTH_FIRST)
@@ -151,12 +138,3 @@ class ColumnSample:
 
 def given_formats(options: Csv) -> list[str]:
     return [options.date_format] if options.date_format else []
-
-
-def kind_of(samples: Iterable[ColumnSample]) -> ColumnKind:
-    """One kind for a column across files. Where they differ, the minority's values show up as unreadable."""
-    votes = Counter(sample.kind for sample in samples if sample.kind)
-    if "text" in votes and "number" in votes:
-        # Codes such as 7 and 7B are text. A file of real numbers that are mostly unreadable is not.
-        return "text" if votes["text"] > votes["number"] else "number"
-    return votes.most_common(1)[0][0] if votes else "number"

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import IO, Protocol
 
 from xgbjob import limits
+from xgbjob.sources.source import MisalignedSplit
 from xgbjob.storage.files import InputFile
 from xgbjob_api.faults import Fault, invalid_data
 
@@ -19,10 +20,6 @@ _NEXT_FIELD_OF_LINES = re.compile(rb'(?:[^"]*+"[^"\n]*+")*+[^"]*+("[^"]*+")')
 
 class Readable(Protocol):
     def read(self, size: int, /) -> bytes: ...
-
-
-class CutInsideQuotes(Exception):
-    """A range of a file ended inside a quoted field, so the file cannot be cut at line breaks."""
 
 
 def wrong_encoding(file: InputFile, encoding: str) -> Fault:
@@ -124,11 +121,11 @@ def records(chunks: Iterable[bytes], file: InputFile, dialect: Dialect, *, whole
         if len(pending) > limits.LINE_BYTES:
             if b"\n" not in pending:
                 raise line_too_long(file)
-            raise unclosed_quote(file) if whole_file else CutInsideQuotes
+            raise unclosed_quote(file) if whole_file else MisalignedSplit
         if end:
             yield data[:end]
     if _is_odd(pending, quote, 0, len(pending)):
-        raise unclosed_quote(file) if whole_file else CutInsideQuotes
+        raise unclosed_quote(file) if whole_file else MisalignedSplit
     if pending:
         yield pending
 

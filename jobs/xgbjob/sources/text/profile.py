@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from xgbjob.sources import dates
-from xgbjob.sources.inference import ColumnSample, Votes, given_formats
-from xgbjob.sources.numbers import parse_numbers
-from xgbjob.sources.table import Table
-from xgbjob.sources.values import ParseOptions
+from xgbjob.sources.source import Source
+from xgbjob.sources.text import dates
+from xgbjob.sources.text.inference import ColumnSample, Votes, given_formats
+from xgbjob.sources.text.numbers import parse_numbers
+from xgbjob.sources.text.parsing import ParseOptions
 from xgbjob_api.data import ColumnKind, Csv
 from xgbjob_api.faults import Fault, invalid_data
 from xgbjob_api.result import Signature
@@ -27,7 +27,8 @@ class TextProfile:
     date_formats: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, samples: Sequence[tuple[ColumnSample, ColumnKind]]) -> "TextProfile":
+    def of(cls, strings: Mapping[str, ColumnSample], kinds: Mapping[str, ColumnKind]) -> "TextProfile":
+        samples = [(strings[name], kind) for name, kind in kinds.items() if name in strings]
         dated = [sample for sample, kind in samples if kind == "datetime"]
         return cls(
             sum((sample.decimal_votes for sample, kind in samples if kind == "number"), Votes()),
@@ -40,30 +41,34 @@ class TextProfile:
         return TextProfile(self.decimal + other.decimal, self.order + other.order, formats)
 
     def parse_options(
-        self, group: "TextProfile", options: Csv, table: Table, trained: Signature | None
+        self, group: "TextProfile", options: Csv, source: Source, trained: Signature | None
     ) -> ParseOptions:
         """This file's own votes count first, then those of the files like it, then a model's training files."""
-        allowed = [*given_formats(options), *dates.UNAMBIGUOUS, *self._date_order(group, options, table, trained)]
+        allowed = [*given_formats(options), *dates.UNAMBIGUOUS, *self._date_order(group, options, source, trained)]
         seen = [pattern for pattern in self.date_formats + group.date_formats if pattern in allowed]
         return ParseOptions(
             tuple(options.null_values),
-            self._has_decimal_commas(group, options, table, trained),
+            self._has_decimal_commas(group, options, source, trained),
             tuple(dict.fromkeys([*given_formats(options), *seen, *allowed])),
             "given" if options.decimal else "assumed" if _decide(self.decimal, group.decimal) is None else "seen",
         )
 
-    def _has_decimal_commas(self, group: "TextProfile", options: Csv, table: Table, trained: Signature | None) -> bool:
+    def _has_decimal_commas(
+        self, group: "TextProfile", options: Csv, source: Source, trained: Signature | None
+    ) -> bool:
         if options.decimal:
             return options.decimal == ","
         comma = _decide(self.decimal, group.decimal)
         ambiguous = self.decimal.example if comma is None else ""
-        if (comma and table.is_comma_separated) or (comma is None and trained and trained.decimal_comma):
+        if (comma and source.schema.delimiter == ",") or (comma is None and trained and trained.decimal_comma):
             ambiguous = ambiguous or self.decimal.only_points
         if ambiguous:
-            raise _ambiguous_decimal(table, ambiguous)
+            raise _ambiguous_decimal(source, ambiguous)
         return bool(comma)
 
-    def _date_order(self, group: "TextProfile", options: Csv, table: Table, trained: Signature | None) -> Sequence[str]:
+    def _date_order(
+        self, group: "TextProfile", options: Csv, source: Source, trained: Signature | None
+    ) -> Sequence[str]:
         month_first = _decide(self.order, group.order)
         if given := options.date_format:
             month_first = given.lstrip("%-").startswith("m") if re.match(r"%-?[dm].%-?[dm]", given) else None
@@ -73,7 +78,7 @@ class TextProfile:
             return dates.MONTH_FIRST if month_first else dates.DAY_FIRST
         if self.order.example and not given:
             raise invalid_data(
-                f"{table.file}: the date {self.order.example} could have the day or the month first;"
+                f"{source}: the date {self.order.example} could have the day or the month first;"
                 ' set data.csv.dateFormat, for example to "%d/%m/%Y" or "%m/%d/%Y"'
             )
         return ()
@@ -86,7 +91,7 @@ def _decide(own: Votes, group: Votes) -> bool | None:
     return None if group.first and group.second else group.majority
 
 
-def check_decimal_mark(table: Table, parse_options: ParseOptions, numbers: Mapping[str, pl.Series]) -> None:
+def check_decimal_mark(source: Source, parse_options: ParseOptions, numbers: Mapping[str, pl.Series]) -> None:
     """Rows that were not sampled may cast the doubt that the samples did not. `numbers` are some of their texts."""
     if parse_options.decimal_basis == "given":
         return
@@ -102,10 +107,10 @@ def check_decimal_mark(table: Table, parse_options: ParseOptions, numbers: Mappi
         against = votes.first if parse_options.decimal_comma else votes.second
         is_confirmed = is_confirmed or against < 2
     if votes.both and not is_confirmed:
-        raise _ambiguous_decimal(table, votes.example)
+        raise _ambiguous_decimal(source, votes.example)
 
 
-def _ambiguous_decimal(table: Table, value: str) -> Fault:
+def _ambiguous_decimal(source: Source, value: str) -> Fault:
     return invalid_data(
-        f'{table.file}: {value} could have a decimal mark or a thousands separator; set data.csv.decimal to "," or "."'
+        f'{source}: {value} could have a decimal mark or a thousands separator; set data.csv.decimal to "," or "."'
     )

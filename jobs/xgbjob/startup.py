@@ -3,31 +3,38 @@
 import gc
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
 from xgbjob.distributed import environment, resources
 
 
-class _WithoutScikitLearn(SourceFileLoader):
-    """XGBoost imports scikit-learn, and with it pandas, wherever it finds it, for estimators that xgbjob does not use.
+@contextmanager
+def hiding(*packages: str) -> Iterator[None]:
+    """Within it, those that are not yet loaded seem not to be installed."""
+    hidden = [name for name in packages if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
-    This hides it while XGBoost loads, and no longer.
-    """
+
+class _WithoutScikitLearn(SourceFileLoader):
+    """XGBoost imports scikit-learn, and with it pandas, wherever it finds it, for estimators that we do not use."""
 
     def exec_module(self, module: ModuleType) -> None:
-        sys.modules["sklearn"] = None  # type: ignore[assignment]
-        try:
+        with hiding("sklearn"):
             super().exec_module(module)
-        finally:
-            del sys.modules["sklearn"]
 
 
 class _XGBoostFinder:
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name != "xgboost" or "sklearn" in sys.modules:
+        if name != "xgboost":
             return None
         spec = PathFinder.find_spec(name, path, target)
         if spec and isinstance(spec.loader, SourceFileLoader):

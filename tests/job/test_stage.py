@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import signal
 import sys
 import threading
@@ -13,7 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from xgbjob.distributed import collective, resources
+from xgbjob.distributed import collective, resources, spark_driver
 from xgbjob.distributed.session import Session
 from xgbjob.distributed.spark_cluster import SparkCluster, embedded
 from xgbjob.distributed.stage import run_stage
@@ -137,6 +138,12 @@ def test_an_interrupted_stage_stops_its_workers(pair):
         run_stage(pair, sleep, interrupt)
     assert run(pair, ranks) == [0, 1]
     assert not list(pair.scratch.glob("stage-*"))
+
+
+def test_the_process_that_holds_the_context_loads_no_data_library(pair):
+    run(pair, ranks)
+    (holder,) = (child for child in psutil.Process().children() if spark_driver.__name__ in child.cmdline())
+    assert not re.search("/(numpy|pandas|pyarrow|xgboost)/", Path(f"/proc/{holder.pid}/maps").read_text())
 
 
 def test_workers_get_equal_shares_and_folders_of_their_own(tmp_path, monkeypatch):

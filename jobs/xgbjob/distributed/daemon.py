@@ -12,8 +12,7 @@ import sys
 from collections.abc import Callable
 from contextlib import chdir, suppress
 
-from xgbjob import startup
-from xgbjob.distributed import environment, pyspark_internals
+from xgbjob.distributed import environment
 
 PRELOAD_VARIABLE = "XGBJOB_PRELOAD"
 """The modules to import before forking, with commas between them."""
@@ -32,6 +31,10 @@ def _restart_with_defaults() -> None:
 
 
 def _preload() -> Callable[[], None]:
+    # Imported here, since the first task waits for the process that only hands over.
+    from xgbjob import startup
+    from xgbjob.distributed import pyspark_internals
+
     # Spark puts its zipped sources first, and Python would compile them on every start.
     sys.path[:] = [entry for entry in sys.path if not entry.endswith((".zip", ".jar"))]
     startup.prepare()

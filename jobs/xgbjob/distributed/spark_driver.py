@@ -4,6 +4,7 @@ PySpark keeps its JVM in class attributes, edits the environment, `sys.path` and
 that it never joins. In a process of its own, all of that ends with the session, and a caller may have a Spark too.
 """
 
+import gc
 import os
 import pickle
 import shutil
@@ -49,7 +50,9 @@ class Requests:
             if self._connection.poll(0.005):
                 raise EOFError("the session ended before the JVM had started")
         pyspark_internals.use_gateway(gateway_file)
-        self._context = SparkContext(conf=SparkConf(loadDefaults=False).setAll(list(conf.items())))
+        # PySpark imports these at its first call to the JVM, to convert arguments of kinds that it never gets here.
+        with startup.hiding("numpy", "pandas", "pyarrow"):
+            self._context = SparkContext(conf=SparkConf(loadDefaults=False).setAll(list(conf.items())))
 
     def warm_up(self) -> None:
         """An empty task makes Spark load its own code, and start its daemon."""
@@ -79,8 +82,11 @@ def _serve(connection: "Connection[Any, Any]") -> None:
 
 
 def main(descriptor: str, *folders: str) -> None:
-    startup.prepare()
+    gc.disable()  # Imports make many objects and little garbage.
     import pyspark  # noqa: F401  # While the JVM starts.
+
+    gc.freeze()
+    gc.enable()
 
     try:
         _serve(Connection(int(descriptor)))

@@ -7,7 +7,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
-from xgbjob import startup
+from xgbjob.distributed import startup
 from xgbjob.distributed.session import Session
 from xgbjob.distributed.spark_cluster import SparkCluster
 from xgbjob.publishing.run_store import RunStore, attempt_folder

@@ -1,5 +1,6 @@
 """One worker's part of a run: read, tune, train, evaluate. One worker takes the same path as many."""
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +15,7 @@ from xgbjob.evaluation.metrics import Evaluation
 from xgbjob.evaluation.tasks import task_named
 from xgbjob.plan import Plan
 from xgbjob.progress import StageTimer
-from xgbjob.training import memory, scoring
+from xgbjob.training import allocator, memory, scoring
 from xgbjob.training.devices import Device, open_device
 from xgbjob.training.errors import as_fault
 from xgbjob.training.matrices import MatrixBuilder
@@ -69,6 +70,7 @@ def work(plan: Plan, device: Device, context: WorkerContext) -> Trained | None:
         shard = load(plan, memory.make_spool(context, scratch, device), context.threads, advance)
         found = profile(shard.train, shard.counts.train, context.threads)
         _order_rows(spec, shard, found, device, context.threads)
+        allocator.release_freed()
         warm.result()
 
     signature = shard.signature
@@ -117,9 +119,9 @@ def work(plan: Plan, device: Device, context: WorkerContext) -> Trained | None:
 
 def _order_rows(spec: JobSpec, shard: Shard, found: Profile, device: Device, threads: int) -> None:
     """Where it pays. A ranker's rows stay in the order of their queries."""
-    is_long = spec.tuning.strategy != "none" or spec.params[ROUNDS] >= ordering.MIN_ROUNDS
-    is_large = len(shard.train) >= ordering.MIN_ROWS
-    if is_long and is_large and device.uses_host_memory and not task_named(spec.task).has_queries:
-        order = ordering.z_order(found.pilot_sample, shard.signature.features, threads)
+    rounds = spec.params[ROUNDS] if spec.tuning.strategy == "none" else math.inf
+    pays = ordering.pays(len(shard.train), len(shard.signature.features), rounds)
+    if pays and device.uses_host_memory and not task_named(spec.task).has_queries:
+        order = ordering.ZOrder(found.pilot_sample, shard.signature.features, threads)
         shard.train.reorder(order)
         shard.evaluation.reorder(order)

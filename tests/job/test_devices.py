@@ -7,7 +7,8 @@ import xgboost
 
 from tests.job.support import ROOT, command, job, saved, table, trained
 from xgbjob.distributed import collective
-from xgbjob.training.devices import Device
+from xgbjob.training.devices import Device, check_distinct
+from xgbjob.training.errors import as_fault
 from xgbjob_api.faults import Fault, Reason
 
 HAS_GPU = (
@@ -54,3 +55,24 @@ def test_cuda_without_a_gpu_fails_before_reading_and_publishes_nothing(tmp_path,
     assert done.stderr.splitlines()[-1].startswith("GPUUnavailable: device is cuda, but")
     assert "load" not in done.stderr.split("GPUUnavailable")[0]
     assert not list(tmp_path.rglob("*.ubj"))
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("[1:2:3] /src/objective/regression_obj.cu:97: cudaErrorIllegalAddress: an illegal access", Reason.ERROR),
+        ("[1:2:3] /src/metric/../common/device_helpers.cuh:9: cudaErrorECCUncorrectable", Reason.ERROR),
+        ("[1:2:3] /src/objective/init.cu:9: cudaErrorMemoryAllocation: out of memory", Reason.GPU_OUT_OF_MEMORY),
+        ("[1:2:3] /src/collective/nccl_stub.cc:70: Failed to load NCCL from path: `x`", Reason.GPU_UNAVAILABLE),
+        ("[1:2:3] /src/collective/coll.cu:7: NCCL failure: remote process exited", Reason.EXECUTOR_LOST),
+        ("[1:2:3] /src/objective/regression_obj.cu:97: label must be positive", Reason.INVALID_SPEC),
+    ],
+)
+def test_only_the_users_own_mistakes_are_final(text, reason):
+    assert as_fault(xgboost.core.XGBoostError(text)).reason == reason
+
+
+def test_two_workers_on_one_physical_gpu_are_refused():
+    check_distinct(["a", "b", "c"])
+    with pytest.raises(Fault, match=r"GPUUnavailable: .* workers 0 and 2 have the same physical GPU"):
+        check_distinct(["a", "b", "a"])

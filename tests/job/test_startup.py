@@ -8,7 +8,7 @@ import pytest
 
 from xgbjob.distributed import daemon, environment
 
-PREPARED = "from xgbjob import startup; startup.prepare()\n"
+PREPARED = "from xgbjob.distributed import startup; startup.prepare()\n"
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="asks GNU OpenMP for its settings")
 
 
@@ -33,7 +33,7 @@ def test_a_program_that_imports_xgbjob_is_left_as_it_was():
     python(
         "-c",
         "import os, sys; before = dict(os.environ), list(sys.meta_path)\n"
-        "import xgbjob.pipeline; xgbjob.startup.limit_threads(1)\n"
+        "import xgbjob.pipeline; xgbjob.distributed.startup.limit_threads(1)\n"
         "assert before == (os.environ, sys.meta_path) and None not in sys.modules.values()",
     )
 

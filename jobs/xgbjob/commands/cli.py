@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from xgbjob import startup
+from xgbjob.distributed import startup
 from xgbjob_api.faults import Fault
 
 

@@ -8,9 +8,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from xgbjob import logs, pipeline, startup
+from xgbjob import logs, pipeline
 from xgbjob.commands import terminal
 from xgbjob.commands.manifest import absolute, anchored, read_manifests
+from xgbjob.distributed import startup
 from xgbjob.distributed.spark_cluster import embedded
 from xgbjob.model.output_folder import LATEST
 from xgbjob.publishing.run_store import RunStore, encode

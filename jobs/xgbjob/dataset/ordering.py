@@ -8,6 +8,7 @@ the quantiles of the features that a small pilot model splits on most. It depend
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import xgboost
@@ -17,14 +18,20 @@ from xgbjob.dataset.batch import Batch
 from xgbjob_api.result import Feature
 
 # Fewer rows than this fit in the CPU's cache, and fewer rounds do not earn back the sorting.
-MIN_ROWS = 100_000
-MIN_ROUNDS = 30
+_MIN_ROWS = 100_000
+_MIN_ROUNDS = 30
+# A wider row's bins fill a cache line by themselves.
+_MAX_FEATURES = 64
 
 _PILOT = {"max_depth": 6, "max_bin": 32, "learning_rate": 0.5, "min_child_weight": 10, "nthread": 1}
 _PILOT_ROUNDS = 12
 _KEY_BITS = 28
 _MAX_BITS_OF_FEATURE = 7
 _CELLS = 4096
+
+
+def pays(rows: int, features: int, rounds: float) -> bool:
+    return rows >= _MIN_ROWS and rounds >= _MIN_ROUNDS and features <= _MAX_FEATURES
 
 
 @dataclass(frozen=True)
@@ -44,16 +51,21 @@ class _Grid:
 
 @dataclass(frozen=True)
 class ZOrder:
-    key_bits: list[tuple[_Grid, Array]]
-    """For some features, what each cell adds to a row's key."""
+    sample: Batch
+    """A random one of the rows."""
+    features: Sequence[Feature]
     threads: int
+
+    @cached_property
+    def _bits(self) -> list[tuple[_Grid, Array]]:
+        return _key_bits(self.sample, self.features)
 
     def __call__(self, batch: Batch) -> Array:
         # A row's position is the low half of its key, so one sort of plain integers gives the permutation.
-        keys = np.arange(len(batch), dtype=np.uint64)
+        keys, key_bits = np.arange(len(batch), dtype=np.uint64), self._bits
 
         def add_bits(at: slice) -> None:
-            for grid, bits in self.key_bits:
+            for grid, bits in key_bits:
                 keys[at] |= bits.take(grid.cells(batch.features[at]))
 
         batch.map_slices(add_bits, self.threads)
@@ -61,8 +73,8 @@ class ZOrder:
         return keys.astype(np.uint32)
 
 
-def z_order(sample: Batch, features: Sequence[Feature], threads: int) -> ZOrder:
-    """`sample` is a random one of the rows."""
+def _key_bits(sample: Batch, features: Sequence[Feature]) -> list[tuple[_Grid, Array]]:
+    """For some features, what each cell adds to a row's key."""
     grids = [_grid(position, feature, sample.features[:, position]) for position, feature in enumerate(features)]
     quantiles, ranked = [], np.empty_like(sample.features)
     for grid, feature in zip(grids, features, strict=True):
@@ -83,7 +95,7 @@ def z_order(sample: Batch, features: Sequence[Feature], threads: int) -> ZOrder:
         taken[chosen] += 1
         digit = (quantiles[chosen] * 2 ** taken[chosen]).astype(np.uint64) & np.uint64(1)
         bits[chosen] = bits.get(chosen, np.uint64(0)) | digit << np.uint64(place)
-    return ZOrder([(grids[position], table) for position, table in bits.items()], threads)
+    return [(grids[position], table) for position, table in bits.items()]
 
 
 def _grid(position: int, feature: Feature, values: Array) -> _Grid:

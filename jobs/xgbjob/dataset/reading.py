@@ -5,8 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-import pyarrow as pa
-
 from xgbjob.dataset.batch import Batch
 from xgbjob.dataset.splitting import RowSplitter
 from xgbjob.dataset.store import BatchStore
@@ -81,5 +79,4 @@ def _read(plan: Plan, new_store: Callable[[Batch], BatchStore], threads: int, ad
             evaluation.append(block.evaluation)
             counts.add(block.counts)
         advance(done := min(done + weight, total), total)
-    pa.default_memory_pool().release_unused()  # It keeps some 40 MB for each thread that has decoded Parquet.
     return train, evaluation, splitter, counts

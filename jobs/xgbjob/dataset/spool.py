@@ -37,18 +37,20 @@ class _OnDisk:
 
 
 class Spool:
-    """Up to `soft_limit` bytes stay in memory. So do up to `hard_limit`, while the disk is short of room."""
+    """The first `soft_limit` bytes stay in memory. So do up to `hard_limit`, while the disk is short of room."""
 
     def __init__(self, scratch: Scratch, soft_limit: int, hard_limit: int) -> None:
         self._scratch = scratch
         self._soft_limit, self._hard_limit = soft_limit, hard_limit
+        self._total = 0
         self._in_memory: weakref.WeakSet[_InMemory] = weakref.WeakSet()
 
     def put(self, pieces: Sequence[Matrix]) -> Features:
         """Stores the pieces as one matrix."""
         size = sum(piece.nbytes for piece in pieces)
+        self._total += size
         held = size + sum(each.rows.nbytes for each in self._in_memory)
-        if size and (held > self._hard_limit or (held > self._soft_limit and self._disk_has_plenty(size))):
+        if size and (held > self._hard_limit or (self._total > self._soft_limit and self._disk_has_plenty(size))):
             with self._scratch.writing(size):
                 return _OnDisk(pieces, self._scratch.new_path("features"))
         self._in_memory.add(features := _InMemory(pieces))

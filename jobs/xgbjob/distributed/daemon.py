@@ -32,8 +32,7 @@ def _restart_with_defaults() -> None:
 
 def _preload() -> Callable[[], None]:
     # Imported here, since the first task waits for the process that only hands over.
-    from xgbjob import startup
-    from xgbjob.distributed import pyspark_internals
+    from xgbjob.distributed import pyspark_internals, startup
 
     # Spark puts its zipped sources first, and Python would compile them on every start.
     sys.path[:] = [entry for entry in sys.path if not entry.endswith((".zip", ".jar"))]

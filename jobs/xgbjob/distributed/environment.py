@@ -12,6 +12,12 @@ WORKER_DEFAULTS = {
 }
 """Set before a worker's interpreter starts, so the dynamic loader's variables may stand here too."""
 
+CPU_WORKER_DEFAULTS = {
+    # Polars' allocator hands freed pages back from threads that a fork loses, so it has to do that at once. That
+    # slows reading a little, so a GPU worker, whose matrix needs no host memory, goes without.
+    "_RJEM_MALLOC_CONF": "dirty_decay_ms:0,muzzy_decay_ms:0",
+}
+
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "POLARS_MAX_THREADS")
 """They size the pools of XGBoost and pyarrow, and of Polars."""
 

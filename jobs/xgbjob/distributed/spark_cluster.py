@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from xgbjob.distributed import resources
-from xgbjob.distributed.environment import WORKER_DEFAULTS
+from xgbjob.distributed.environment import CPU_WORKER_DEFAULTS, WORKER_DEFAULTS
 from xgbjob_api.pod_settings import mebibytes
 from xgbjob_api.spec import JobSpec
 
@@ -25,6 +25,12 @@ class SparkCluster:
     """Whether the workers share this machine. The wait for executor pods has no limit: deadlines are the operator's."""
 
 
+def device_conf(spec: JobSpec) -> dict[str, str]:
+    """Spark's settings that follow from the device."""
+    variables = CPU_WORKER_DEFAULTS if spec.training_device == "cpu" else {}
+    return {EXECUTOR_ENV + name: value for name, value in variables.items()}
+
+
 def embedded(spec: JobSpec) -> SparkCluster:
     """Spark in one JVM on this machine, with a Python process for each worker."""
     workers, available = spec.executors.instances, resources.cpu_count()
@@ -37,4 +43,4 @@ def embedded(spec: JobSpec) -> SparkCluster:
         if variable.name in WORKER_DEFAULTS and variable.value is not None
     }
     conf = {"spark.master": f"local[{workers * cores}]", "spark.driver.bindAddress": "127.0.0.1"}
-    return SparkCluster(tuning | spec.spark_conf | conf, "127.0.0.1", workers, cores, memory)
+    return SparkCluster(device_conf(spec) | tuning | spec.spark_conf | conf, "127.0.0.1", workers, cores, memory)

@@ -17,8 +17,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from xgbjob import startup
-from xgbjob.distributed import pyspark_internals
+from xgbjob.distributed import pyspark_internals, startup
 
 if TYPE_CHECKING:
     from pyspark import SparkContext

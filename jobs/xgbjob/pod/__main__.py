@@ -9,7 +9,8 @@ import traceback
 from pathlib import Path
 from typing import NoReturn
 
-from xgbjob import logs, pipeline, startup
+from xgbjob import logs, pipeline
+from xgbjob.distributed import startup
 from xgbjob.distributed.spark_cluster import SparkCluster
 from xgbjob.pod.annotation import ProgressAnnotation, api_server
 from xgbjob.pod.failure import LogTail, without_secrets

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from xgbjob.distributed.spark_cluster import device_conf
 from xgbjob_api.pod_settings import mebibytes
 from xgbjob_api.protocol import GPU_VENDOR, Assignment
 from xgbjob_api.spec import JobSpec
@@ -66,4 +67,5 @@ def spark_settings(
             "spark.executor.resource.gpu.discoveryScript": _DISCOVERY_SCRIPT,
             "spark.task.resource.gpu.amount": str(spec.executor_gpus),
         }
-    return settings | {f"spark.kubernetes.{key}": value for key, value in kubernetes.items()} | spec.spark_conf
+    settings |= {f"spark.kubernetes.{key}": value for key, value in kubernetes.items()}
+    return settings | device_conf(spec) | spec.spark_conf

@@ -6,9 +6,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from importlib import metadata
 
 import polars
-import pyspark
 import xgboost
 
 import xgbjob_api
@@ -88,12 +88,13 @@ class Publisher:
             unreadable_values=trained.unreadable_values,
             spilled_bytes=trained.spilled_bytes,
             versions={"python": platform.python_version(), "xgbjob": xgbjob_api.__version__}
-            | {library.__name__: library.__version__ for library in (xgboost, pyspark, polars)},
+            | {"pyspark": metadata.version("pyspark")}
+            | {library.__name__: library.__version__ for library in (xgboost, polars)},
         )
         self.store.write(f"{self.folder}/{REPORT}", render(result, trained, booster, charts).encode())
         return result
 
     def _write_models(self, trained: Trained) -> None:
-        files = exports.model_files(trained.model, trained.signature, self.run.id, pyspark.__version__)
+        files = exports.model_files(trained.model, trained.signature, self.run.id, metadata.version("pyspark"))
         for name, data in files.items():
             self.store.write(f"{self.folder}/{name}", data)

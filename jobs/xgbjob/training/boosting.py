@@ -8,6 +8,7 @@ from typing import Any
 import xgboost
 
 from xgbjob.evaluation.metrics import Metric
+from xgbjob.training.allocator import reusing_freed
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,13 @@ Callback = Callable[[Round], bool | None]
 
 def boost(learners: Sequence[Learner], rounds: int, callbacks: Sequence[Callback]) -> None:
     """Boosts the learners in step, from the rounds that they have, until they have `rounds`."""
-    for index in range(learners[0].booster.num_boosted_rounds(), rounds):
-        for learner in learners:
-            learner.booster.update(learner.train, index)
-        state = Round(index + 1, rounds, learners)
-        if any(callback(state) for callback in callbacks):
-            return
+    with reusing_freed():
+        for index in range(learners[0].booster.num_boosted_rounds(), rounds):
+            for learner in learners:
+                learner.booster.update(learner.train, index)
+            state = Round(index + 1, rounds, learners)
+            if any(callback(state) for callback in callbacks):
+                return
 
 
 @dataclass

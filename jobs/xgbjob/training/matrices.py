@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,10 @@ import xgboost
 
 from xgbjob.dataset.batch import Batch
 from xgbjob.dataset.queries import query_sizes
-from xgbjob.dataset.scratch import Scratch
 from xgbjob.dataset.store import BatchStore
 from xgbjob.features.matrix import feature_types
 from xgbjob.training.devices import Device
+from xgbjob.training.memory import ExternalMemory
 from xgbjob_api.result import Signature
 
 Selection = Callable[[Batch], Batch]
@@ -37,13 +38,6 @@ class _Batches(xgboost.DataIter):
         return bool(batch)
 
 
-@dataclass
-class ExternalMemory:
-    scratch: Scratch
-    bytes_per_row: float
-    peak_bytes: int = 0
-
-
 @dataclass(frozen=True)
 class MatrixBuilder:
     store: BatchStore
@@ -65,7 +59,8 @@ class MatrixBuilder:
         def batches() -> Iterator[dict[str, Any]]:
             if not rows:
                 yield self._inputs(self.store.empty, weighted)  # A worker with no rows still has to take part.
-            yield from (self._inputs(batch, weighted) for batch in filter(len, map(select, self.store)))
+            # A loop's variable would hold each batch while the next is read.
+            yield from map(partial(self._inputs, weighted=weighted), filter(len, map(select, self.store)))
 
         rows = sum(len(select(batch)) for batch in self.store.without_features())
         options: dict[str, Any] = {"ref": ref, "max_bin": max_bin, "nthread": self.threads, "enable_categorical": True}

@@ -3,6 +3,7 @@
 import math
 import resource
 import sys
+from dataclasses import dataclass
 
 from xgbjob.dataset.scratch import Scratch
 from xgbjob.dataset.spool import Spool
@@ -10,7 +11,6 @@ from xgbjob.dataset.store import BATCH_VALUES
 from xgbjob.distributed import collective
 from xgbjob.distributed.worker_context import WorkerContext
 from xgbjob.training.devices import Device
-from xgbjob.training.matrices import ExternalMemory
 from xgbjob_api.result import Signature
 from xgbjob_api.spec import JobSpec
 
@@ -23,6 +23,15 @@ _OUTPUT_BYTES = 20
 _BATCHES_IN_FLIGHT = 3
 _HISTOGRAM_BYTES_PER_BIN = 16 * 128
 _DEFAULT_BINS = 256
+
+
+@dataclass
+class ExternalMemory:
+    """Where XGBoost pages its matrices."""
+
+    scratch: Scratch
+    bytes_per_row: float
+    peak_bytes: int = 0
 
 
 def peak_memory() -> int:

@@ -9,6 +9,7 @@ from xgbjob.dataset.folds import Fold
 from xgbjob.evaluation.metrics import Metric
 from xgbjob.evaluation.tasks import default_metric
 from xgbjob.progress import Advance
+from xgbjob.training.allocator import release_freed
 from xgbjob.training.boosting import Callback, EarlyStopping, Learner, boost
 from xgbjob.training.matrices import MatrixBuilder
 from xgbjob.training.parameters import ROUNDS, Params, booster_params, objective_of
@@ -43,6 +44,7 @@ class Trainer:
         learner = self._learner(params, self._matrices(params, holdout))
         self._built.clear()
         self._builder.store.clear()
+        release_freed()
         boost([learner], params[ROUNDS], callbacks)
         self._builder.device.confirm(learner.booster)
         # Either copy leaves behind the booster's buffers, which are as long as the rows.

@@ -1,0 +1,66 @@
+import numpy as np
+import polars as pl
+import pytest
+import xgboost
+
+from tests.job.support import job, saved, table, trained
+from xgbjob.dataset import ordering
+from xgbjob.dataset.batch import Batch
+from xgbjob.dataset.ordering import ZOrder
+from xgbjob_api.result import Feature
+
+NUMBER, CATEGORY = Feature(name="x", column="x"), Feature(name="c", column="c", categories=list(range(50)))
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """Orders small tables too, and notes each batch that is ordered."""
+    heights, call = [], ZOrder.__call__
+    monkeypatch.setattr(ordering, "_MIN_ROWS", 100)
+    monkeypatch.setattr(ZOrder, "__call__", lambda self, batch: heights.append(len(batch)) or call(self, batch))
+    return heights
+
+
+def test_neighbours_are_alike_in_the_features_that_matter():
+    random = np.random.default_rng(0)
+    features = np.column_stack([random.lognormal(size=(30_000, 5)), random.integers(0, 50, 30_000)]).astype(np.float32)
+    label = np.log(features[:, 3]) + random.normal(size=50)[features[:, 5].astype(int)]
+    batch = Batch(features, label)
+    order = ZOrder(batch[:5000], [NUMBER] * 5 + [CATEGORY], 2)(batch)
+    assert np.abs(np.diff(label[order])).mean() < 0.2 * np.abs(np.diff(label)).mean()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("values", [[np.nan], [7], [0, np.nan], [-3e38, 0, 3e38], [0, 1e-44], [1e9, 1e9 + 64]], ids=str)
+def test_no_row_is_lost_whatever_the_values(values):
+    features = np.random.default_rng(0).choice(np.array(values, np.float32), (3000, 2))
+    batch = Batch(features, np.nan_to_num(features[:, 0]))
+    assert np.array_equal(np.sort(ZOrder(batch[:500], [NUMBER] * 2, 2)(batch)), np.arange(3000))
+
+
+def test_the_model_is_plain_xgboosts_where_the_bins_are_exact(calls, tmp_path):
+    rows = table(4000).select(pl.col("x").round(1), "n", "y")
+    data = {"evaluation": saved(tmp_path / "b.csv", rows[:500])}
+    model = trained(job(saved(tmp_path / "a.csv", rows), data, params={"n_estimators": 40}))
+    features = rows.drop("y").to_numpy()
+    plain = xgboost.train({}, xgboost.QuantileDMatrix(features, rows["y"].to_numpy()), 40)
+    assert calls == [4000, 500]
+    ours = xgboost.Booster(model_file=bytearray(model.model))
+    assert ours.inplace_predict(features) == pytest.approx(plain.inplace_predict(features), abs=1e-4)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_the_same_inputs_give_the_same_model_with_any_threads_and_memory(calls, workers, tmp_path):
+    files = [saved(tmp_path / f"{seed}.csv", table(1500, seed)) for seed in range(4)]
+    written = job(files, {"label": "colour"}, task="classification", params={"n_estimators": 30, "subsample": 0.5})
+    first, second = trained(written, workers), trained(written, workers, threads=2, memory_bytes=0)
+    assert calls
+    assert first.evaluation.metrics == pytest.approx(second.evaluation.metrics, rel=1e-6)
+    assert trained(written, workers).model == first.model
+
+
+def test_a_rankers_rows_stay_in_their_queries(calls, tmp_path):
+    rows = table(2000).with_columns(y=(pl.col("x") > 0).cast(int), query=pl.int_range(pl.len()) // 10)
+    model = trained(job(saved(tmp_path / "a.csv", rows), {"group": "query"}, task="ranking"))
+    assert not calls
+    assert model.evaluation.metrics["ndcg"] > 0.99

@@ -85,7 +85,7 @@ spec:
                     maxLength: 16
                     pattern: ^([0-9]{1,7}(?:\.[0-9]{1,3})?)([MGT]i?)$
                     type: string
-                    description: 'The memory of each whole pod, most of which is left to the data. Default: 2Gi, or 4Gi with a GPU.'
+                    description: 'The memory of each whole pod, most of which is left to the data; what does not fit spills to disk. Default: 2Gi, or 4Gi with a GPU; in `xgbjob run`, an equal share of what is free.'
                   podTemplate:
                     properties:
                       metadata:
@@ -747,6 +747,9 @@ spec:
                       total:
                         description: How much the stage has to do; 0 when that is not known.
                         type: integer
+                      heartbeats:
+                        type: integer
+                        description: Rises with each batch that is quantised and each round of a trial, so that neither looks like a stall.
                     required:
                     - stage
                     type: object

@@ -113,4 +113,8 @@ def decode_progress(text: str) -> Progress | None:
         progress = Progress.model_validate_json(text)
     except ValueError:
         return None
-    return progress if all(0 <= amount < 2**53 for amount in (progress.done, progress.total)) else None
+    return (
+        progress
+        if all(0 <= amount < 2**53 for amount in (progress.done, progress.total, progress.heartbeats or 0))
+        else None
+    )

@@ -24,6 +24,8 @@ class Progress(Record):
     """How much of the stage is done: bytes while loading, trials while tuning, rounds while training."""
     total: int = 0
     """How much the stage has to do; 0 when that is not known."""
+    heartbeats: int | None = None
+    """Rises with each batch that is quantised and each round of a trial, so that neither looks like a stall."""
 
 
 class RowCounts(Record):

@@ -55,7 +55,8 @@ class Executors(SpecModel):
     """CPU cores for each executor. Default: in a pod, one thread and a request of 200m; in `xgbjob run`, an equal
     share of the machine's."""
     memory: Memory | None = None
-    """The memory of each whole pod, most of which is left to the data. Default: 2Gi, or 4Gi with a GPU."""
+    """The memory of each whole pod, most of which is left to the data; what does not fit spills to disk. Default:
+    2Gi, or 4Gi with a GPU; in `xgbjob run`, an equal share of what is free."""
     pod_template: PodTemplate = Field(default_factory=PodTemplate)
     """Further settings of the executor pods, such as tolerations, priorityClassName or volumes."""
 

@@ -75,7 +75,9 @@ def work(plan: Plan, device: Device, context: WorkerContext) -> Trained | None:
 
     signature = shard.signature
     external = memory.external_memory(spec, signature, len(shard.train), found.density, context, device)
-    trainer = Trainer(MatrixBuilder(shard.train, signature, device, context.threads, external), spec.seed)
+    trainer = Trainer(
+        MatrixBuilder(shard.train, signature, device, context.threads, external, stage.heartbeat), spec.seed
+    )
     params: Params = spec.params
     search = None
     if spec.tuning.strategy != "none":

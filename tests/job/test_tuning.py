@@ -4,6 +4,7 @@ import pytest
 import xgboost
 
 from tests.job.support import job, refusal, saved, store_of, table, trained
+from xgbjob import progress
 from xgbjob.dataset import folds
 from xgbjob.dataset.batch import Batch
 
@@ -73,3 +74,10 @@ def test_constraints_hold(constraints, path):
 
 def test_a_constraint_on_an_unknown_feature_is_refused(path):
     assert "did you mean 'colour'" in refusal(trained, job(path, params={"monotone_constraints": {"color": 1}}))
+
+
+def test_one_long_trial_does_not_look_like_a_stall(path, monkeypatch):
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_REPORTS", 0)
+    heard = []
+    trained(job(path, tuning={"grid": {"n_estimators": [20]}}), on_progress=heard.append)
+    assert len({each for each in heard if (each.stage, each.done) == ("tune", 0)}) > 20

@@ -45,6 +45,7 @@ class MatrixBuilder:
     device: Device
     threads: int
     external: ExternalMemory | None
+    heartbeat: Callable[[], None]
 
     def build(
         self,
@@ -78,6 +79,7 @@ class MatrixBuilder:
         return matrix
 
     def _inputs(self, batch: Batch, weighted: bool) -> dict[str, Any]:
+        self.heartbeat()
         weight = batch.weight if weighted else None
         inputs = {
             "data": self.device.put(batch.features),

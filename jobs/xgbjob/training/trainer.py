@@ -1,4 +1,4 @@
-"""Makes learners on a worker's training rows, and trains the final model. All workers call it together."""
+"""Trains on a worker's rows: the folds of a trial, or the final model. All workers call it together."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -28,10 +28,11 @@ class Trainer:
     def metric(self, params: Params) -> Metric[Any]:
         return default_metric(objective_of(params, self.signature)).metric
 
-    def fold_learners(self, params: Params, folds: Sequence[Fold]) -> list[Learner]:
-        """The rows are sketched once for all folds, and the matrices serve until `max_bin` changes."""
+    def cross_validate(self, params: Params, folds: Sequence[Fold], rounds: int, callbacks: Sequence[Callback]) -> None:
+        """Boosts all folds in step. They share one sketch, and their matrices serve until `max_bin` changes."""
         (whole,) = self._matrices(params, None)
-        return [self._learner(params, self._matrices(params, fold, ref=whole)) for fold in folds]
+        learners = [self._learner(params, self._matrices(params, fold, ref=whole)) for fold in folds]
+        boost(learners, rounds, [lambda _: self._builder.heartbeat(), *callbacks])
 
     def fit(self, params: Params, early_stopping: tuple[Fold, int] | None, advance: Advance) -> xgboost.Booster:
         """The final model. Frees the training rows before it boosts. `early_stopping` is a holdout and a patience."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from xgbjob.dataset.folds import Fold
 from xgbjob.evaluation.metrics import Metric
-from xgbjob.training.boosting import Callback, boost
+from xgbjob.training.boosting import Callback
 from xgbjob.training.parameters import Params
 from xgbjob.training.trainer import Trainer
 from xgbjob_api.faults import invalid_spec
@@ -20,8 +20,8 @@ class CrossValidation:
         self._trainer, self._folds = trainer, folds
 
     def boost(self, params: Params, rounds: int, callbacks: Sequence[Callback]) -> None:
-        """Boosts all folds in step. The callbacks see their mean score."""
-        boost(self._trainer.fold_learners(params, self._folds), rounds, callbacks)
+        """The callbacks see the folds' mean score."""
+        self._trainer.cross_validate(params, self._folds, rounds, callbacks)
 
 
 def trial(params: Params, value: float, *, pruned: bool = False) -> Trial:

@@ -7,7 +7,7 @@ import xgboost
 
 from tests.job.support import ROOT, command, job, saved, table, trained
 from xgbjob.distributed import collective
-from xgbjob.training.devices import Device, check_distinct
+from xgbjob.training.devices import Device, Gpu, check_distinct
 from xgbjob.training.errors import as_fault
 from xgbjob_api.faults import Fault, Reason
 
@@ -76,3 +76,12 @@ def test_two_workers_on_one_physical_gpu_are_refused():
     check_distinct(["a", "b", "c"])
     with pytest.raises(Fault, match=r"GPUUnavailable: .* workers 0 and 2 have the same physical GPU"):
         check_distinct(["a", "b", "a"])
+
+
+def test_a_gpus_way_of_scoring_needs_no_peer_to_have_evaluation_rows(tmp_path):
+    class ScoringAsAGpu(Device):
+        predict = Gpu.predict
+
+    path = saved(tmp_path / "a.csv", table(2000).with_row_index("time"))
+    written = job(path, {"split": {"after": {"column": "time", "value": "1800"}}})
+    assert trained(written, 2, device=ScoringAsAGpu).evaluation.metrics == trained(written, 2).evaluation.metrics

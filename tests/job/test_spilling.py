@@ -9,6 +9,7 @@ import xgboost
 from tests.job.support import command, job, manifest, saved, table, trained
 from xgbjob.dataset import store
 from xgbjob.dataset.scratch import Scratch
+from xgbjob.training.memory import peak_memory
 from xgbjob_api.faults import Fault, Reason
 
 TUNED = {"tuning": {"grid": {"max_depth": [2, 4]}, "folds": 2}, "earlyStoppingRounds": 3}
@@ -54,15 +55,27 @@ def test_a_disk_with_room_for_the_features_but_not_the_matrix_is_named(path):
     assert caught.value.reason == Reason.DISK_FULL
 
 
-def test_the_estimate_covers_what_xgboost_writes(path, monkeypatch):
-    asked, writing = [], Scratch.writing
-    monkeypatch.setattr(Scratch, "writing", lambda self, size: asked.append(size) or writing(self, size))
-    monkeypatch.setattr(store, "BATCH_VALUES", 2**24)
+def test_a_disk_that_fills_while_pages_are_written_is_named(path, monkeypatch):
+    """By another program, once the first page is there."""
+    monkeypatch.setattr(Scratch, "free", property(lambda self: 0 if self.used("matrix") else 2**30))
+    with pytest.raises(Fault, match="DiskFull"):
+        trained(job(path), memory_bytes=0)
+
+
+@pytest.mark.parametrize("gaps", [0, 0.1, 0.7, 0.85])
+def test_the_estimate_is_what_xgboost_writes(gaps, tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr(Scratch, "require", lambda _, size: asked.append(size))
     rows = pl.DataFrame(np.random.default_rng(0).random((60_000, 20))).with_columns(y=pl.first())
-    for gaps in (0, 0.1, 0.9):
-        holed = rows.with_columns(pl.when(pl.col(name) >= gaps).then(name) for name in rows.columns[:-1])
-        model = trained(job(saved(path, holed), params={"n_estimators": 1}), memory_bytes=0)
-        assert asked[-1] == pytest.approx(model.spilled_bytes, rel=0.2)
+    rows = rows.with_columns(pl.when(pl.col(name) >= gaps).then(name) for name in rows.columns[1:-1])
+    model = trained(job(saved(tmp_path / "a.parquet", rows), params={"n_estimators": 1}), memory_bytes=0)
+    assert asked[2] == pytest.approx(model.spilled_bytes, rel=0.05)  # The first two are the features'.
+
+
+def test_a_small_wide_table_stays_in_memory(tmp_path):
+    rows = pl.DataFrame(np.random.default_rng(0).integers(0, 2, (300, 700))).with_columns(y=pl.first())
+    written = job(saved(tmp_path / "a.parquet", rows), tuning={"grid": {"n_estimators": [1]}})
+    assert trained(written, memory_bytes=peak_memory() + 2**29).spilled_bytes == 0
 
 
 @pytest.mark.spark

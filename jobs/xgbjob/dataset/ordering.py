@@ -6,7 +6,6 @@ the quantiles of the features that a small pilot model splits on most. It depend
 """
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +14,7 @@ import xgboost
 
 from xgbjob.arrays import Array, Matrix
 from xgbjob.dataset.batch import Batch
+from xgbjob.distributed import collective
 from xgbjob_api.result import Feature
 
 # Fewer rows than this fit in the CPU's cache, and fewer rounds do not earn back the sorting.
@@ -81,9 +81,7 @@ def _key_bits(sample: Batch, features: Sequence[Feature]) -> list[tuple[_Grid, A
         cells = grid.cells(sample.features)
         quantiles.append(_quantiles(cells, grid.last + 1, sample.label if feature.categories else None))
         ranked[:, grid.position] = quantiles[-1][cells]
-    # XGBoost's collective belongs to one thread, so in another the pilot involves no other worker.
-    with ThreadPoolExecutor(1) as pool:
-        usage = pool.submit(_usage, ranked, sample.label).result()
+    usage = collective.alone(lambda: _usage(ranked, sample.label))
 
     # Each bit of the key, from the highest, goes to the feature with the most splitting left to explain.
     bits: dict[int, Array] = {}

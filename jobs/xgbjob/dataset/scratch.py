@@ -27,19 +27,22 @@ class Scratch:
         """Other programs may have filled the disk since the capacity was measured."""
         return min(self.capacity - self.used(), shutil.disk_usage(self.folder).free)
 
+    def require(self, size: float) -> None:
+        if size > self.free:
+            raise self._full()
+
     @contextmanager
     def writing(self, size: int) -> Iterator[None]:
         """Fails as DiskFull: at once if `size` more bytes will not fit, or when the disk fills meanwhile."""
-        if size > self.free:
-            raise self.full()
+        self.require(size)
         try:
             yield
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise self.full() from None
+                raise self._full() from None
             raise
 
-    def full(self) -> Fault:
+    def _full(self) -> Fault:
         return Fault(
             Reason.DISK_FULL,
             f"a worker's data does not fit in its memory, and its scratch disk is full after {self.used() >> 20:,} MiB"

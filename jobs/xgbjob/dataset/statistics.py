@@ -60,8 +60,8 @@ class Profile:
     """What one pass over the training rows shows."""
 
     columns: pl.DataFrame
-    density: float
-    """The share of feature values that are not missing."""
+    densities: Array
+    """For each feature, the share of its values that are not missing."""
     report_sample: Batch
     """Of all workers' rows, as are the two above."""
     pilot_sample: Batch
@@ -84,8 +84,9 @@ def profile(train: BatchStore, total: int, threads: int) -> Profile:
         "min": low,
         "max": high,
     }
-    density = float(count[:-1].mean() / total)
-    return Profile(pl.DataFrame(columns).fill_nan(None), density, for_report.of_all_workers(), for_pilot.own())
+    return Profile(
+        pl.DataFrame(columns).fill_nan(None), count[:-1] / total, for_report.of_all_workers(), for_pilot.own()
+    )
 
 
 def _moments(batch: Batch, at: slice) -> Array:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -48,6 +49,15 @@ def join(tracker: dict[str, Any], rank: int) -> Callable[[], None]:
     with _connection_errors("could not join the others"):
         rabit.init(**tracker, dmlc_task_id=f"{rank:06d}")
     return _connection_errors()(rabit.finalize)
+
+
+def alone(action: Callable[[], T]) -> T:
+    """Runs XGBoost calls that must involve no other worker; even making a matrix is an allreduce.
+
+    The collective belongs to the thread that joined it, so another thread is outside it.
+    """
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(action).result()
 
 
 def rank() -> int:

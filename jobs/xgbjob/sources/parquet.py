@@ -24,6 +24,7 @@ from xgbjob_api.faults import invalid_data
 MAGIC = b"PAR1"
 _SAMPLE_ROWS = 10_000
 _MIN_HEIGHT = 1000
+_WIDE = 64
 _MAX_BLOCKS_IN_SPLIT = 2
 _MAX_DECODERS = 16
 _BUFFER_BYTES = 64 * 2**20
@@ -112,7 +113,9 @@ class ParquetSource(FileSource):
         return cls(file, _interned(replace(schema, types=types)))
 
     def _stored_splits(self, positions: Sequence[int], part: range) -> Iterator[Split]:
-        height = max(_MIN_HEIGHT, BLOCK_BYTES // (8 * max(1, len(positions))))
+        # Each column of each block costs some calls to Polars, so a wide table takes larger blocks.
+        size = BLOCK_BYTES * min(1 + len(positions) // _WIDE, 3)
+        height = max(_MIN_HEIGHT, size // (8 * max(1, len(positions))))
         footer = _Footer.of(self.file)
         total = footer.bounds[-1]
 

@@ -9,6 +9,7 @@ import platform
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -121,13 +122,9 @@ class Gpu(Device):
 
     def predict(self, booster: xgboost.Booster, features: Matrix) -> Array:
         # inplace_predict would copy its result with a CuPy kernel.
-        matrix = xgboost.DMatrix(
-            self.put(features),
-            feature_names=booster.feature_names,
-            feature_types=booster.feature_types,
-            enable_categorical=True,
-        )
-        return booster.predict(matrix)
+        names, types = booster.feature_names, booster.feature_types
+        matrix = partial(xgboost.DMatrix, feature_names=names, feature_types=types, enable_categorical=True)
+        return collective.alone(lambda: booster.predict(matrix(self.put(features))))
 
 
 def check_distinct(gpus: Sequence[Hashable]) -> None:

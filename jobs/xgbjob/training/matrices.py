@@ -67,19 +67,16 @@ class MatrixBuilder:
         options: dict[str, Any] = {"ref": ref, "max_bin": max_bin, "nthread": self.threads, "enable_categorical": True}
         if not (external := self.external):
             return xgboost.QuantileDMatrix(_Batches(batches), **options)
-        with external.scratch.writing(int(rows * external.bytes_per_row)):
-            try:
-                prefix = str(external.scratch.new_path(_CACHE))
-                matrix = xgboost.ExtMemQuantileDMatrix(_Batches(batches, prefix), **options)
-            except xgboost.core.XGBoostError as error:
-                if "Write incomplete" in str(error):
-                    raise external.scratch.full() from None
-                raise
+        external.scratch.require(rows * external.bytes_per_row)
+        matrix = xgboost.ExtMemQuantileDMatrix(_Batches(batches, str(external.scratch.new_path(_CACHE))), **options)
         external.peak_bytes = max(external.peak_bytes, external.scratch.used(_CACHE))
         return matrix
 
     def _inputs(self, batch: Batch, weighted: bool) -> dict[str, Any]:
         self.heartbeat()
+        if self.external:
+            # XGBoost aborts the process when it cannot write a page, so there must be room for a page to spare.
+            self.external.scratch.require(2 * len(batch) * self.external.bytes_per_row)
         weight = batch.weight if weighted else None
         inputs = {
             "data": self.device.put(batch.features),

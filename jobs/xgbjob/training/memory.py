@@ -5,6 +5,9 @@ import resource
 import sys
 from dataclasses import dataclass
 
+import numpy as np
+
+from xgbjob.arrays import Array
 from xgbjob.dataset.scratch import Scratch
 from xgbjob.dataset.spool import Spool
 from xgbjob.dataset.store import BATCH_VALUES
@@ -23,6 +26,9 @@ _OUTPUT_BYTES = 20
 _BATCHES_IN_FLIGHT = 3
 _HISTOGRAM_BYTES_PER_BIN = 16 * 128
 _DEFAULT_BINS = 256
+_SPARSE_DENSITY = 0.2
+# Paging a matrix that takes less of the memory would save nothing.
+_NEGLIGIBLE_SHARE = 0.05
 
 
 @dataclass
@@ -47,12 +53,12 @@ def make_spool(context: WorkerContext, scratch: Scratch, device: Device) -> Spoo
 
 
 def external_memory(
-    spec: JobSpec, signature: Signature, rows: int, density: float, context: WorkerContext, device: Device
+    spec: JobSpec, signature: Signature, rows: int, densities: Array, context: WorkerContext, device: Device
 ) -> ExternalMemory | None:
-    """None if every worker's matrices fit. This one has `rows`, and `density` is the share of values not missing."""
+    """None if every worker's matrices fit. This one has `rows` of the training rows."""
     max_bin = max((spec.tuning.grid or {}).get("max_bin") or [spec.params.get("max_bin", _DEFAULT_BINS)])
     bins = [len(feature.categories) if feature.categories else max_bin for feature in signature.features]
-    quantised = _quantised_bytes(bins, density, device)
+    quantised = _quantised_bytes(bins, densities, device)
     # Cross-validation holds the whole matrix and one more for each fold.
     copies = 1 if spec.tuning.strategy == "none" else spec.tuning.folds + 1
     outputs = len(signature.classes) if signature.classes and len(signature.classes) > 2 else 1
@@ -61,16 +67,21 @@ def external_memory(
         + copies * _HISTOGRAM_BYTES_PER_BIN * sum(bins)
         + _BATCHES_IN_FLIGHT * 4 * min(BATCH_VALUES, rows * len(bins))
     )
-    fits = needed < _USABLE_SHARE * device.free_memory(context.memory_bytes - peak_memory())
+    free = device.free_memory(context.memory_bytes - peak_memory())
+    fits = needed < _USABLE_SHARE * free or copies * rows * quantised < _NEGLIGIBLE_SHARE * free
     if all(collective.all_gather(fits)):
         return None
     return ExternalMemory(Scratch(context.scratch, context.scratch_bytes), quantised)
 
 
-def _quantised_bytes(bins: list[int], density: float, device: Device) -> float:
+def _quantised_bytes(bins: list[int], densities: Array, device: Device) -> float:
     """Of a row."""
     if not device.uses_host_memory:
         return len(bins) * math.ceil(math.log2(max(bins) + 1)) / 8
     # A CPU holds the bins by row and by column. With any value missing, those by row take four bytes each.
     width = 1 if max(bins) <= 2**8 else 2 if max(bins) <= 2**16 else 4
-    return 8 + len(bins) * (2 * width if density == 1 else 4 * density + min(width + 1 / 8, (width + 8) * density))
+    by_row = densities * (width if densities.min() == 1 else 4)
+    # A sparse column has only the values that are there. With one such, every value has a row number too.
+    is_sparse = densities < _SPARSE_DENSITY
+    by_column = np.where(is_sparse, densities, 1) * (width + 1 / 8 + 8 * is_sparse.any())
+    return 8 + float(by_row.sum() + by_column.sum())

@@ -132,4 +132,4 @@ class BatchStore:
 
 def _recoded(codes: Array, table: Array) -> Array:
     """A missing value stays missing."""
-    return np.append(table, np.nan).astype(codes.dtype).take(np.fmin(codes, len(table)).astype(np.intp))
+    return np.concatenate([table, [np.nan]], dtype=codes.dtype).take(np.fmin(codes, len(table)).astype(np.intp))

@@ -37,7 +37,8 @@ def test_a_run_outlives_its_driver_and_executors_and_gives_way_to_an_edit(bench:
 def test_a_worker_that_is_killed_in_its_pod_costs_a_retry(bench: Workbench) -> None:
     job = bench.submit("stabbed", executors={"instances": 2}, **ENDLESS)
     job.trains()
-    bench.kubectl("exec", job.pod_names("executor", 2)[1], "--", "pkill", "-KILL", "--newest", "-f", "spark[.]daemon")
+    kill = ["pkill", "-KILL", "--newest", "-f", "xgbjob[.]distributed[.]daemon"]
+    bench.kubectl("exec", job.pod_names("executor", 2)[1], "--", *kill)
     assert job.reaches("Pending", "ExecutorLost")["run"]["failures"] == 1
     job.edit(activeDeadlineSeconds=1)
     job.reaches("Failed", "DeadlineExceeded")

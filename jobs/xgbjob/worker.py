@@ -74,7 +74,7 @@ def work(plan: Plan, device: Device, context: WorkerContext) -> Trained | None:
         warm.result()
 
     signature = shard.signature
-    external = memory.external_memory(spec, signature, len(shard.train), found.densities, context, device)
+    external = memory.external_memory(spec, signature, len(shard.train), found.densities, context, scratch, device)
     trainer = Trainer(
         MatrixBuilder(shard.train, signature, device, context.threads, external, stage.heartbeat), spec.seed
     )

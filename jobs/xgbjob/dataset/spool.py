@@ -50,7 +50,7 @@ class Spool:
         size = sum(piece.nbytes for piece in pieces)
         self._total += size
         held = size + sum(each.rows.nbytes for each in self._in_memory)
-        if size and (held > self._hard_limit or (self._total > self._soft_limit and self._disk_has_plenty(size))):
+        if held > self._hard_limit or (self._total > self._soft_limit and self._disk_has_plenty(size)):
             with self._scratch.writing(size):
                 return _OnDisk(pieces, self._scratch.new_path("features"))
         self._in_memory.add(features := _InMemory(pieces))

@@ -33,13 +33,17 @@ class Tracker:
                 self._tracker.free()
 
 
+def cause_of(error: Exception) -> str:
+    """XGBoost's message on one line, without its times, source paths and stack trace."""
+    return " ".join(re.sub(r"\[[\d:]+\] \S+:\d+: ", "", str(error).partition("Stack trace")[0]).split())[:300]
+
+
 @contextmanager
 def _connection_errors(what: str = "lost contact with the others") -> Iterator[None]:
     try:
         yield
     except XGBoostError as error:
-        cause = " ".join(re.sub(r"\[[\d:]+\] \S+:\d+: ", "", str(error).partition("Stack trace")[0]).split())
-        raise Fault(Reason.EXECUTOR_LOST, f"a worker {what}: {cause[:300]}") from None
+        raise Fault(Reason.EXECUTOR_LOST, f"a worker {what}: {cause_of(error)}") from None
 
 
 def join(tracker: dict[str, Any], rank: int) -> Callable[[], None]:

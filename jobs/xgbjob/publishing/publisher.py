@@ -22,6 +22,7 @@ from xgbjob_api.runs import RunIdentity, training_fields
 from xgbjob_api.spec import JobSpec
 
 REPORT = "report.html"
+_SPARK_VERSION = metadata.version("pyspark")  # Importing PySpark for it would take longer.
 
 
 @dataclass(frozen=True)
@@ -87,14 +88,13 @@ class Publisher:
             tuning=trained.search,
             unreadable_values=trained.unreadable_values,
             spilled_bytes=trained.spilled_bytes,
-            versions={"python": platform.python_version(), "xgbjob": xgbjob_api.__version__}
-            | {"pyspark": metadata.version("pyspark")}
+            versions={"python": platform.python_version(), "xgbjob": xgbjob_api.__version__, "pyspark": _SPARK_VERSION}
             | {library.__name__: library.__version__ for library in (xgboost, polars)},
         )
         self.store.write(f"{self.folder}/{REPORT}", render(result, trained, booster, charts).encode())
         return result
 
     def _write_models(self, trained: Trained) -> None:
-        files = exports.model_files(trained.model, trained.signature, self.run.id, metadata.version("pyspark"))
+        files = exports.model_files(trained.model, trained.signature, self.run.id, _SPARK_VERSION)
         for name, data in files.items():
             self.store.write(f"{self.folder}/{name}", data)

@@ -4,6 +4,7 @@ import re
 
 from xgboost.core import XGBoostError
 
+from xgbjob.distributed.collective import cause_of
 from xgbjob_api.faults import Fault, Reason, invalid_spec
 
 
@@ -13,7 +14,7 @@ def as_fault(error: Exception) -> Fault | None:
     text = str(error).partition("Stack trace")[0]
     if re.search(r"cudaErrorMemoryAllocation|Memory allocation error|Out of memory allocating", text):
         return Fault(Reason.GPU_OUT_OF_MEMORY, "the GPU ran out of memory; raise executors.instances")
-    cause = " ".join(re.sub(r"\[[\d:]+\] \S+:\d+: ", "", text).split())[:300]
+    cause = cause_of(error)
     # First, since a CUDA error names the source file that met it, which may be an objective's or the collective's.
     if re.search(r"cudaError[A-Z]|CUDA_ERROR_|CUDA error", text) and "NCCL" not in text:
         return Fault(Reason.ERROR, f"CUDA failed: {cause}")

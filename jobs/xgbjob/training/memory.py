@@ -53,7 +53,13 @@ def make_spool(context: WorkerContext, scratch: Scratch, device: Device) -> Spoo
 
 
 def external_memory(
-    spec: JobSpec, signature: Signature, rows: int, densities: Array, context: WorkerContext, device: Device
+    spec: JobSpec,
+    signature: Signature,
+    rows: int,
+    densities: Array,
+    context: WorkerContext,
+    scratch: Scratch,
+    device: Device,
 ) -> ExternalMemory | None:
     """None if every worker's matrices fit. This one has `rows` of the training rows."""
     max_bin = max((spec.tuning.grid or {}).get("max_bin") or [spec.params.get("max_bin", _DEFAULT_BINS)])
@@ -71,7 +77,7 @@ def external_memory(
     fits = needed < _USABLE_SHARE * free or copies * rows * quantised < _NEGLIGIBLE_SHARE * free
     if all(collective.all_gather(fits)):
         return None
-    return ExternalMemory(Scratch(context.scratch, context.scratch_bytes), quantised)
+    return ExternalMemory(scratch, quantised)
 
 
 def _quantised_bytes(bins: list[int], densities: Array, device: Device) -> float:

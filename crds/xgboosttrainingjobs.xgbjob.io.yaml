@@ -496,6 +496,10 @@ spec:
                     minimum: 0
                     type: number
                     description: How much worse than the current model, scored again on this run's evaluation rows, a model may be.
+                  minRows:
+                    description: The fewest evaluation rows on which a model can be accepted.
+                    minimum: 1
+                    type: integer
                 type: object
                 x-kubernetes-validations:
                 - message: give threshold, maxRegressionPercent or both
@@ -791,8 +795,11 @@ spec:
                   rows:
                     properties:
                       train:
-                        description: Rows that the model was trained on.
+                        description: Rows on the training side.
                         type: integer
+                      validation:
+                        type: integer
+                        description: How many of those early stopping held back.
                       evaluation:
                         description: Rows that the metrics cover.
                         type: integer
@@ -885,6 +892,11 @@ spec:
                     - metrics
                     type: object
                     description: What accept.maxRegressionPercent compared the model with.
+                  warnings:
+                    description: What the run left out or doubts, a sentence each.
+                    items:
+                      type: string
+                    type: array
                   finishedAt:
                     description: When the model was published.
                     format: date-time

@@ -30,7 +30,9 @@ class Progress(Record):
 
 class RowCounts(Record):
     train: int
-    """Rows that the model was trained on."""
+    """Rows on the training side."""
+    validation: int | None = None
+    """How many of those early stopping held back."""
     evaluation: int
     """Rows that the metrics cover."""
     dropped: int
@@ -100,6 +102,8 @@ class Summary(Record):
     """Why the gate accepted or refused the model."""
     baseline: Baseline | None = None
     """What accept.maxRegressionPercent compared the model with."""
+    warnings: list[str] = []
+    """What the run left out or doubts, a sentence each."""
     finished_at: AwareDatetime
     """When the model was published."""
 
@@ -186,6 +190,8 @@ class Result(Summary):
     run: RunIdentity
     input_fingerprint: str
     """A hash of the input files' names, sizes and versions."""
+    inputs_uri: str | None = None
+    """Each input file with its side, size and version, as JSON."""
     signature: Signature
     tuning: Search | None = None
     unreadable_values: dict[str, int] = {}

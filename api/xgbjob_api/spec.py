@@ -69,6 +69,8 @@ class Accept(SpecModel):
     """The worst value that is accepted."""
     max_regression_percent: float | None = Field(default=None, ge=0)
     """How much worse than the current model, scored again on this run's evaluation rows, a model may be."""
+    min_rows: int = Field(default=30, ge=1)
+    """The fewest evaluation rows on which a model can be accepted."""
 
     @model_validator(mode="after")
     def _has_a_condition(self) -> Self:

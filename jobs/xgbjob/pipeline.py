@@ -52,8 +52,9 @@ def run(
     with Session(cluster, identity.id, preload=["xgbjob.worker"]) as session, ThreadPoolExecutor(1) as background:
         # The heavy libraries load here, while the JVM starts.
         from xgbjob.distributed.stage import run_stage
-        from xgbjob.plan import compares_models, find_inputs, make_plan
+        from xgbjob.plan import compares_models, make_plan
         from xgbjob.publishing.publisher import Publisher
+        from xgbjob.sources.inputs import find_inputs
         from xgbjob.worker import run_worker
 
         inputs = find_inputs(spec.data)

@@ -6,26 +6,14 @@ from dataclasses import dataclass, replace
 from xgbjob.features.feature_plan import FeaturePlan, plan_features, recipe_naming
 from xgbjob.model.scorer import Scorer, expressions_of
 from xgbjob.sources.catalog import Catalog
-from xgbjob.sources.discovery import Input, discover, identity
 from xgbjob.sources.formats import open_catalog
+from xgbjob.sources.inputs import Inputs
 from xgbjob.sources.reader import Reader
 from xgbjob.sources.text.parsing import ParseOptions
-from xgbjob.storage.listing import by_name
 from xgbjob_api.data import Data
-from xgbjob_api.faults import Fault, invalid_data
+from xgbjob_api.faults import Fault
 from xgbjob_api.result import Signature
-from xgbjob_api.runs import digest
 from xgbjob_api.spec import JobSpec
-
-
-@dataclass(frozen=True)
-class Inputs:
-    train: list[Input]
-    evaluation: list[Input]
-
-    @property
-    def fingerprint(self) -> str:
-        return digest([[each.fingerprint for each in side] for side in (self.train, self.evaluation)])
 
 
 @dataclass(frozen=True)
@@ -40,20 +28,7 @@ class Plan:
     current: tuple[Signature, bytes] | None = None
     """The model to compare with, which each reader's `baseline` feeds."""
     why_no_current: str | None = None
-
-
-def find_inputs(data: Data) -> Inputs:
-    train = by_name(discover(data.train, "data.train"))
-    if window := data.window:
-        if len(train) <= window.evaluation:
-            raise invalid_data(f"data.window needs more than {window.evaluation} files; data.train has {len(train)}")
-        return Inputs(train[: -window.evaluation][-window.train :], train[-window.evaluation :])
-    evaluation = by_name(discover(data.evaluation or [], "data.evaluation"))
-    trained_on = {identity(file) for file in train}
-    for file in evaluation:
-        if identity(file) in trained_on:
-            raise invalid_data(f"{file} is in both data.train and data.evaluation; remove it from one")
-    return Inputs(train, evaluation)
+    warnings: tuple[str, ...] = ()
 
 
 def make_plan(spec: JobSpec, inputs: Inputs, current: tuple[Signature, bytes] | None = None) -> Plan:
@@ -69,7 +44,8 @@ def make_plan(spec: JobSpec, inputs: Inputs, current: tuple[Signature, bytes] | 
             current, why_not = None, baselines
         else:
             readers = [replace(reader, baseline=baseline) for reader, baseline in zip(readers, baselines, strict=True)]
-    return Plan(spec, feature_plan, readers[: len(inputs.train)], readers[len(inputs.train) :], current, why_not)
+    train, evaluation = readers[: len(inputs.train)], readers[len(inputs.train) :]
+    return Plan(spec, feature_plan, train, evaluation, current, why_not, (*inputs.warnings, *feature_plan.warnings))
 
 
 def _with_parse_options(feature_plan: FeaturePlan, parse_options: ParseOptions) -> FeaturePlan:

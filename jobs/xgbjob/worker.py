@@ -48,6 +48,7 @@ class Trained:
     seconds: dict[Stage, float]
     peak_memory_bytes: int
     spilled_bytes: int
+    warnings: tuple[str, ...]
 
 
 def run_worker(plan: Plan, context: WorkerContext) -> Trained | None:
@@ -116,6 +117,7 @@ def work(plan: Plan, device: Device, context: WorkerContext) -> Trained | None:
         stage.seconds,
         max(peaks),
         sum(spilled),
+        shard.warnings,
     )
 
 

@@ -24,9 +24,10 @@ from xgbjob.dataset.spool import Spool
 from xgbjob.dataset.store import BatchStore
 from xgbjob.distributed import collective
 from xgbjob.distributed.worker_context import WorkerContext
-from xgbjob.plan import find_inputs, make_plan
+from xgbjob.plan import make_plan
 from xgbjob.publishing.publisher import Publisher
 from xgbjob.publishing.run_store import RunStore, attempt_folder
+from xgbjob.sources.inputs import find_inputs
 from xgbjob.training.devices import Device
 from xgbjob.training.errors import as_fault
 from xgbjob.worker import work

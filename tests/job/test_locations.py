@@ -15,8 +15,8 @@ import pytest
 from tests.harness.minio import SECRET
 from tests.job.support import command, job, loaded, manifest, plan_of, predictions, refusal, saved, table
 from xgbjob import limits
-from xgbjob.plan import find_inputs
 from xgbjob.publishing.run_store import RunStore
+from xgbjob.sources.inputs import find_inputs
 from xgbjob.storage import buckets
 from xgbjob_api.faults import Fault, Reason
 from xgbjob_api.spec import JobSpec

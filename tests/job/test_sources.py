@@ -21,9 +21,10 @@ import pytest
 
 from tests.job.support import in_memory, job, loaded, on_workers, plan_of, refusal, saved, table
 from xgbjob.dataset.loading import load
-from xgbjob.plan import Inputs, find_inputs, make_plan
+from xgbjob.plan import make_plan
 from xgbjob.sources import parquet
 from xgbjob.sources.arrow import schema_of
+from xgbjob.sources.inputs import Inputs, find_inputs
 from xgbjob.sources.parallel import Scan, run_scans
 from xgbjob.sources.source import Block, MisalignedSplit, Source, Split
 from xgbjob_api.defaults import with_defaults

@@ -25,6 +25,7 @@ class Shard:
     counts: RowCounts
     """Over all workers, as is the next."""
     unreadable_values: dict[str, int]
+    warnings: tuple[str, ...] = ()
 
 
 def load(plan: Plan, spool: Spool, threads: int, advance: Advance) -> Shard:

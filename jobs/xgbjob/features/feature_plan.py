@@ -40,6 +40,7 @@ class FeaturePlan:
     after: tuple[str, float] | None
     """The column to split by, and its first value on the evaluation side."""
     declared_categorical: frozenset[str]
+    warnings: tuple[str, ...] = ()
 
 
 def check_field(reason: str) -> str:

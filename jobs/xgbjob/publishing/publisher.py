@@ -81,6 +81,7 @@ class Publisher:
             accepted=accepted,
             verdict=verdict,
             baseline=baseline,
+            warnings=[*plan.warnings, *trained.warnings],
             finished_at=datetime.now(UTC).replace(microsecond=0),
             run=self.run,
             input_fingerprint=self.fingerprint,

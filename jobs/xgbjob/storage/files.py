@@ -3,6 +3,7 @@
 import io
 import tempfile
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
@@ -33,6 +34,8 @@ class InputFile:
     """Columns and values from the `name=value` folders above the file."""
     content: bytes | None = None
     """All of it, once it has been downloaded."""
+    modified: datetime | None = None
+    """When it was last written. None where a server does not say."""
 
     def __repr__(self) -> str:
         return redact_url(self.location)

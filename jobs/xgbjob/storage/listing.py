@@ -5,6 +5,7 @@ import re
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
@@ -65,12 +66,13 @@ def _expand(location: str) -> Iterator[InputFile]:
             name = f"pvc://{host}/{PurePosixPath(path).relative_to(connect(f'pvc://{host}')[1])}"
         else:
             name = f"{scheme}://{host}/{path}" if scheme else f"/{path}"
-        stamp = meta["last_modified"].isoformat()
+        modified = meta["last_modified"]
+        file = InputFile(name, meta["size"], modified.isoformat(), partition=_partition(path, key), modified=modified)
         if isinstance(store, LocalStore):
             # The local tag holds the inode, which tells links apart from copies but may change between mounts.
-            yield InputFile(name, meta["size"], stamp, same_as=meta["e_tag"], partition=_partition(path, key))
+            yield replace(file, same_as=meta["e_tag"])
         else:
-            yield InputFile(name, meta["size"], meta["e_tag"] or stamp, meta["e_tag"], partition=_partition(path, key))
+            yield replace(file, version=meta["e_tag"] or file.version, etag=meta["e_tag"])
 
 
 def _web_file(location: str, store: ObjectStore, key: str) -> InputFile:
@@ -83,7 +85,9 @@ def _web_file(location: str, store: ObjectStore, key: str) -> InputFile:
         meta, has_ranges = obstore.get(store, key).meta, False
     stamp = meta["last_modified"].timestamp()
     # With neither a tag nor a date, the file can never be known to be unchanged.
-    return InputFile(location, meta["size"], meta["e_tag"] or str(stamp or uuid.uuid4()), has_ranges=has_ranges)
+    version = meta["e_tag"] or str(stamp or uuid.uuid4())
+    modified = meta["last_modified"] if stamp else None
+    return InputFile(location, meta["size"], version, has_ranges=has_ranges, modified=modified)
 
 
 def _matches(store: ObjectStore, key: str) -> Iterator["ObjectMeta"]:

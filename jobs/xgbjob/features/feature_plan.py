@@ -11,11 +11,12 @@ import polars as pl
 from xgbjob.evaluation.tasks import task_named
 from xgbjob.features.expressions import Expressions, empty_columns
 from xgbjob.features.layouts import common_layout
+from xgbjob.features.selection import choose_features
 from xgbjob.sources.catalog import Catalog
 from xgbjob.sources.columns import Columns
 from xgbjob_api.data import After
 from xgbjob_api.faults import invalid_spec
-from xgbjob_api.recipes import Layout, recipe_named
+from xgbjob_api.recipes import recipe_named
 from xgbjob_api.result import ColumnNaming, DatePart, Feature, HashSplit, LayoutColumns, Signature
 from xgbjob_api.spec import JobSpec
 
@@ -77,7 +78,7 @@ def plan_features(spec: JobSpec, catalog: Catalog) -> FeaturePlan:
     time = resolved([after.column] if after else [], "split.after.column")
     key = resolved(data.split.key or [] if data.split else [], "split.key") or group
     categorical = resolved(data.categorical, "categorical")
-    chosen = _choose_features(spec, layout, expressions, label, weight + group)
+    chosen = choose_features(spec, layout, expressions, label, weight + group)
 
     checks = (layout.checks if layout else {}) | ({FILTER: data.filter} if data.filter else {})
     inputs = {reason: expressions.inputs(sql, check_field(reason)).values() for reason, sql in checks.items()}
@@ -142,46 +143,6 @@ def _column_names(catalog: Catalog) -> list[str]:
         own = (catalog.aliases.canonical(name) for name in source.schema.names if name)
         names |= dict.fromkeys(name for name in own if catalog.aliases.key(name) not in earlier)
     return [name for name in names if not re.fullmatch(r"__index_level_\d+__|Unnamed: \d+", name)]
-
-
-def _choose_features(
-    spec: JobSpec, layout: Layout | None, expressions: Expressions, label: str, other_roles: list[str]
-) -> list[str]:
-    data, recipe = spec.data, recipe_named(spec.recipe)
-    defaults = recipe.data.get("exclude", [])
-    excluded = {expressions.find(n) if n in defaults else expressions.resolve(n, "data.exclude") for n in data.exclude}
-    leaks = {expressions.find(name) for name in recipe.leaks}
-
-    def made_from(name: str) -> set[str]:
-        read, derived = expressions.dependencies([name])
-        return {*read, *derived}
-
-    if data.features:
-        # A recipe's own `exclude` only shapes the default features.
-        excluded = set() if data.exclude == defaults else excluded
-        chosen = list(dict.fromkeys(expressions.resolve(name, "data.features") for name in data.features))
-    else:
-        sources, behind_label = set(expressions.dependencies([label])[0]), made_from(label)
-        candidates = expressions.names
-        if layout:
-            candidates = [expressions.resolve(name, "the recipe") for name in (*layout.features, *sorted(data.derive))]
-        chosen = [
-            name
-            for name in dict.fromkeys(candidates)
-            if name not in behind_label and name not in other_roles
-            if not (sources and sources <= made_from(name)) and not leaks & made_from(name)
-        ]
-    chosen = [name for name in chosen if name not in excluded]
-
-    is_recipes_label = expressions.find(recipe.data.get("label", "")) in made_from(label)
-    for name in chosen:
-        if leaked := made_from(name) & ({label} | (leaks - made_from(label) if is_recipes_label else set())):
-            how = "is" if name in leaked else "is made from"
-            what = "the label" if label in leaked else f"{min(leaked)!r}, which leaks the label"
-            raise invalid_spec(f"data.features: {name!r} {how} {what}; remove it")
-    if not chosen:
-        raise invalid_spec("no column is left to be a feature; check data.features and data.exclude")
-    return chosen
 
 
 def _features(chosen: list[str], columns: Columns, categorical: list[str]) -> list[Feature]:

@@ -10,7 +10,9 @@ from functools import cached_property
 import polars as pl
 
 from xgbjob.sources.aliases import ColumnAliases
+from xgbjob.sources.columns import Columns
 from xgbjob.sources.reader import Reader
+from xgbjob.sources.sampling import SourceSample
 from xgbjob.sources.source import Schema, Source
 from xgbjob.sources.text.inference import ColumnSample
 from xgbjob.sources.text.profile import TextProfile
@@ -51,6 +53,19 @@ class Catalog:
             (self._values(index, name).cast(pl.Float64, strict=False).abs() >= 2**53).any() for index in self._inspected
         )
 
+    def sample(self, wanted: Sequence[str]) -> list[Columns]:
+        """For each inspected source, the same rows of these columns as they are stored.
+
+        A column that a source lacks, has twice or holds in a type that cannot be read is missing from its sample.
+        """
+        samples = []
+        for index, sample in self._stored.items():
+            source = self.sources[index]
+            types = source.schema.types
+            usable = {name: at[0] for name, at in self._matches(source, wanted).items() if len(at) == 1}
+            samples.append(sample.columns({name: at for name, at in usable.items() if types[at] != "unsupported"}))
+        return samples
+
     def readers(self, kinds: Mapping[str, ColumnKind], trained: Signature | None = None) -> list[Reader]:
         """A reader of these columns for each source, in the sources' order."""
         self._inspect(list(kinds))
@@ -78,6 +93,10 @@ class Catalog:
         )
         return sorted(set(spread))
 
+    @cached_property
+    def _stored(self) -> dict[int, SourceSample]:
+        return {index: SourceSample(self.sources[index]) for index in self._inspected}
+
     def _inspect(self, wanted: Sequence[str]) -> None:
         for index in self._inspected:
             source, kinds, samples = self.sources[index], self._kinds[index], self._samples[index]
@@ -92,32 +111,36 @@ class Catalog:
                     strings[name] = at
                 else:
                     kinds[name] = None if column_type == "null" else column_type
-            if strings:
-                block = source.sample(sorted(set(strings.values())))
-                samples |= {name: ColumnSample(name, block.columns[at], self._options) for name, at in strings.items()}
+            sampled = self._stored[index].columns(strings)
+            samples |= {name: ColumnSample(name, raw, self._options) for name, raw in sampled.items()}
 
     def _kind(self, index: int, name: str) -> ColumnKind | None:
         sample = self._samples[index].get(name)
         return sample.kind if sample else self._kinds[index][name]
 
     def _values(self, index: int, name: str) -> pl.Series:
-        if sample := self._samples[index].get(name):
-            return sample.raw
-        at = self._positions(self.sources[index], [name])[name]
-        return self.sources[index].sample([at]).columns[at]
+        return self._stored[index].columns(self._positions(self.sources[index], [name]))[name]
 
-    def _positions(self, source: Source, wanted: Sequence[str]) -> dict[str, int]:
+    def _matches(self, source: Source, wanted: Sequence[str]) -> dict[str, list[int]]:
+        """The positions that each name can mean."""
         schema = source.schema
         names, by_key = schema.names, defaultdict(list)
         for at, name in enumerate(names):
             by_key[self.aliases.key(name)].append(at)
-        positions = {}
+        matches = {}
         for name in wanted:
             found = by_key[self.aliases.key(name)]
             found = [at for at in found if at < len(names) - schema.partitions] or found
-            found = [at for at in found if names[at] == name] or found
+            matches[name] = [at for at in found if names[at] == name] or found
+        return matches
+
+    def _positions(self, source: Source, wanted: Sequence[str]) -> dict[str, int]:
+        positions = {}
+        for name, found in self._matches(source, wanted).items():
             if not found:
-                raise invalid_data(f"{source} has no column {name!r}; {suggest(name, filter(None, names))}")
+                raise invalid_data(
+                    f"{source} has no column {name!r}; {suggest(name, filter(None, source.schema.names))}"
+                )
             if len(found) > 1:
                 raise invalid_data(f"{source} has {len(found)} columns called {name!r}; rename one, or exclude it")
             positions[name] = found[0]

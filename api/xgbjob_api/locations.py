@@ -54,9 +54,9 @@ def _readable(location: str) -> str:
     return _check(location, ("pvc", *BUCKET_SCHEMES, "https", "sample"))
 
 
-def _writable(location: str) -> str:
+def check_writable(location: str) -> str:
     return _check(location, ("pvc", *BUCKET_SCHEMES))
 
 
 InputLocation = Annotated[str, Field(min_length=1, max_length=4096), AfterValidator(_readable)]
-OutputLocation = Annotated[str, Field(min_length=1, max_length=512), AfterValidator(_writable)]
+OutputLocation = Annotated[str, Field(min_length=1, max_length=512), AfterValidator(check_writable)]

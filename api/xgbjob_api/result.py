@@ -185,11 +185,22 @@ class Search(Record):
     trials: list[Trial]
 
 
+class InputContents(Record):
+    """What tells a local file from one with its name, size and modification time."""
+
+    ctimes: str
+    """A hash of the files' status change times."""
+    digest: str | None = None
+    """A hash of their bytes; none if reading them took longer than training."""
+
+
 class Result(Summary):
     format_version: int = FORMAT_VERSION
     run: RunIdentity
     input_fingerprint: str
     """A hash of the input files' names, sizes and versions."""
+    input_contents: InputContents | None = None
+    """None if no input is a local file. Release 3088874 stored none."""
     inputs_uri: str | None = None
     """Each input file with its side, size and version, as JSON."""
     signature: Signature

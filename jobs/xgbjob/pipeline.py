@@ -4,7 +4,7 @@ import importlib
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from xgbjob.distributed import startup
@@ -54,11 +54,14 @@ def run(
         from xgbjob.distributed.stage import run_stage
         from xgbjob.plan import compares_models, make_plan
         from xgbjob.publishing.publisher import Publisher
+        from xgbjob.sources.contents import LocalContents
         from xgbjob.sources.inputs import find_inputs
         from xgbjob.worker import run_worker
 
         inputs = find_inputs(spec.data)
-        if latest and may_reuse and latest.is_of(identity.training_hash, inputs.fingerprint):
+        contents = LocalContents(inputs)
+        is_same = latest and may_reuse and latest.is_of(identity.training_hash, inputs.fingerprint)
+        if latest and is_same and contents.are_as(latest.input_contents):
             return Outcome(latest, unchanged=True)
         current = (latest.signature, store.model_of(latest)) if latest and compares_models(spec) else None
         plan = make_plan(with_defaults(spec), inputs, current)
@@ -68,7 +71,9 @@ def run(
         publisher.record_spec(spec)
 
         progress = _ProgressListener(on_progress, background)
-        trained = run_stage(session, partial(run_worker, plan), progress)
+        with contents.recording() as recorded:
+            trained = run_stage(session, partial(run_worker, plan), progress)
+            publisher = replace(publisher, contents=recorded())
         session.release()
         on_progress(Progress(stage="save"))
         return _serve(store, store.commit(publisher.publish(plan, trained, latest, progress.first_at - started)))

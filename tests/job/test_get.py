@@ -23,9 +23,9 @@ def test_the_module_as_a_program_packs_a_run_and_only_a_whole_archive_is_unpacke
     archive = subprocess.run(command, capture_output=True, check=True).stdout
 
     with pytest.raises(Fault, match="did not arrive whole"):
-        unpack(io.BytesIO(archive[: len(archive) // 2]), copy)
+        unpack(io.BytesIO(archive[: len(archive) // 2]), str(copy))
     assert not copy.exists()
-    unpack(io.BytesIO(archive), copy)
+    unpack(io.BytesIO(archive), str(copy))
     assert (copy / "model.ubj").read_bytes() == RunStore(str(output)).model_of(result)
     assert RunStore(str(copy)).result_at("result.json") == result
 

@@ -49,7 +49,9 @@ def _parser() -> argparse.ArgumentParser:
         "location", metavar="LOCATION", help="a job's output.uri for its latest model, or a run's folder"
     )
     predict.add_argument("inputs", nargs="+", metavar="INPUT", help="CSV or Parquet files, folders or globs")
-    predict.add_argument("--output", type=Path, required=True, metavar="FILE", help="a .csv or .parquet file to write")
+    predict.add_argument(
+        "--output", required=True, metavar="FILE", help="a .csv or .parquet file to write, on a disk or in a bucket"
+    )
     predict.add_argument(
         "--csv", action="append", default=[], metavar="FIELD=VALUE", help="a field of data.csv, such as encoding=cp1252"
     )
@@ -57,12 +59,12 @@ def _parser() -> argparse.ArgumentParser:
     get = command("get", "copy a cluster job's model and report to this machine, through kubectl")
     get.add_argument("name", metavar="NAME", help="an XGBoostTrainingJob")
     get.add_argument("-n", "--namespace", help="the job's, if not that of kubectl's context")
-    get.add_argument("--output", type=Path, required=True, metavar="DIR", help="a folder that `xgbjob predict` opens")
+    get.add_argument("--output", required=True, metavar="DIR", help="a folder that `xgbjob predict` opens")
 
     sample = command("sample", "write synthetic data in a recipe's layout")
     sample.add_argument("recipe", choices=["fare", "rental"])
     sample.add_argument("--rows", type=_at_least(1), required=True, metavar="N")
-    sample.add_argument("--output", type=Path, required=True, metavar="DIR")
+    sample.add_argument("--output", required=True, metavar="DIR", help="a folder, on a disk or in a bucket")
     sample.add_argument("--format", choices=["csv", "parquet"], default="csv")
     sample.add_argument("--seed", type=_at_least(0), default=0, help="another seed gives other rows")
     return parser

@@ -12,29 +12,35 @@ import polars as pl
 
 from xgbjob.commands.manifest import absolute
 from xgbjob.commands.output_file import write_frames
+from xgbjob.commands.output_option import output_location
 from xgbjob.features.expressions import empty_columns
 from xgbjob.model.scorer import Scorer
 from xgbjob.sources.catalog import Catalog
 from xgbjob.sources.counts import ReadCounts
-from xgbjob.sources.discovery import discover
+from xgbjob.sources.discovery import Input, discover
 from xgbjob.sources.formats import open_catalog
 from xgbjob.sources.parallel import Scan, run_scans
 from xgbjob.sources.reader import Reader
 from xgbjob.sources.source import Block, Source
+from xgbjob.storage.buckets import local_path
+from xgbjob.storage.errors import storage_errors
+from xgbjob.storage.files import InputFile
+from xgbjob.storage.listing import Listing
 from xgbjob_api.data import Csv, Data
 from xgbjob_api.faults import invalid_data, invalid_spec
 
 
 def main(arguments: Namespace) -> int:
-    output: Path = arguments.output
-    if output.suffix not in (".csv", ".parquet"):
-        raise invalid_spec(f"--output: {output} should end in .csv or .parquet")
+    output = output_location(arguments.output)
+    if not output.endswith((".csv", ".parquet")):
+        raise invalid_spec(f"--output: {arguments.output} should end in .csv or .parquet")
     scorer = Scorer.load(absolute(arguments.location, Path.cwd()))
 
     locations = Data.parse({"train": [absolute(name, Path.cwd()) for name in arguments.inputs]}, "INPUT").train
-    files = discover(locations, "INPUT")
-    if output.exists() and any(Path(file.location).exists() and output.samefile(file.location) for file in files):
-        raise invalid_spec(f"--output: {output} is an input; choose another name")
+    files = discover(locations, "INPUT", listing := Listing())
+    _check_output(output, files)
+    for warning in listing.warnings:
+        print(warning, file=sys.stderr)
     options = _csv_options(scorer.signature.csv, arguments.csv)
     catalog = open_catalog(files, scorer.naming, options, scorer.signature.columns)
 
@@ -44,8 +50,17 @@ def main(arguments: Namespace) -> int:
         print(f"{count:,} values of {column!r} could not be read, and were taken as missing", file=sys.stderr)
     for column, count in scorer.unseen.items():
         print(f"{count:,} values of {column!r} are new to the model, and were taken as missing", file=sys.stderr)
-    print(f"{output}: {rows:,} rows scored by {scorer.run_id}")
+    print(f"{arguments.output}: {rows:,} rows scored by {scorer.run_id}")
     return 0
+
+
+def _check_output(output: str, inputs: Sequence[Input]) -> None:
+    path = local_path(output)
+    with storage_errors(output):
+        if path and path.is_dir():
+            raise invalid_spec(f"--output: {output} is a folder; choose another name")
+        if any(isinstance(file, InputFile) and file.is_at(output) for file in inputs):
+            raise invalid_spec(f"--output: {output} is an input; choose another name, outside the inputs' folders")
 
 
 def _csv_options(trained: Csv, settings: Sequence[str]) -> Csv:

@@ -5,12 +5,12 @@ import uuid
 from argparse import Namespace
 from contextlib import redirect_stdout
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 from xgbjob import logs, pipeline
 from xgbjob.commands import terminal
-from xgbjob.commands.manifest import absolute, anchored, read_manifests
+from xgbjob.commands.manifest import anchored, read_manifests
+from xgbjob.commands.output_option import output_location
 from xgbjob.distributed import startup
 from xgbjob.distributed.spark_cluster import embedded
 from xgbjob.model.output_folder import LATEST
@@ -23,7 +23,7 @@ from xgbjob_api.spec import JobSpec
 def _overrides(arguments: Namespace) -> dict[str, Any]:
     overrides: dict[str, Any] = {"executors": {}}
     if arguments.output:
-        overrides["output"] = {"uri": absolute(arguments.output, Path.cwd())}
+        overrides["output"] = {"uri": output_location(arguments.output)}
     if arguments.device:
         overrides["device"] = arguments.device
         overrides["executors"]["gpus"] = int(arguments.device == "cuda")

@@ -17,7 +17,7 @@ from xgbjob.model import exports
 from xgbjob.plan import Plan
 from xgbjob.publishing.run_store import RunStore
 from xgbjob.worker import Trained
-from xgbjob_api.result import Baseline, Result, Timings
+from xgbjob_api.result import Baseline, InputContents, Result, Timings
 from xgbjob_api.runs import RunIdentity, training_fields
 from xgbjob_api.spec import JobSpec
 
@@ -33,6 +33,7 @@ class Publisher:
     fingerprint: str
     started: float
     """On the monotonic clock."""
+    contents: InputContents | None = None
 
     def record_spec(self, spec: JobSpec) -> None:
         """What shaped the model, less the locations: a URL can hold a signature."""
@@ -85,6 +86,7 @@ class Publisher:
             finished_at=datetime.now(UTC).replace(microsecond=0),
             run=self.run,
             input_fingerprint=self.fingerprint,
+            input_contents=self.contents,
             signature=trained.signature,
             tuning=trained.search,
             unreadable_values=trained.unreadable_values,

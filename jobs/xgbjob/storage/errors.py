@@ -26,6 +26,26 @@ def storage_errors(location: str) -> Iterator[None]:
         raise _fault(redact_url(location), error) from None
 
 
+@contextmanager
+def unless_denied() -> Iterator[None]:
+    """For a look beyond the user's own location, which they need have no right to."""
+    try:
+        yield
+    except (exceptions.BaseError, OSError) as error:
+        if not _is_denial(error):
+            raise
+
+
+def changed_while_read(location: str) -> Fault:
+    """A reason that is retried, as the next attempt lists the files anew."""
+    return Fault(Reason.STORAGE_ERROR, f"{redact_url(location)} changed while it was being read")
+
+
+def _is_denial(error: Exception) -> bool:
+    denied = (PermissionError, exceptions.PermissionDeniedError, exceptions.UnauthenticatedError)
+    return isinstance(error, denied) or bool(_DENIED.search(str(error)))
+
+
 def _fault(location: str, error: Exception) -> Fault:
     text = str(error)
     if isinstance(error, FileNotFoundError) or re.search("NoSuchBucket|ContainerNotFound", text):
@@ -33,12 +53,11 @@ def _fault(location: str, error: Exception) -> Fault:
     if re.search("Not a directory|Is a directory", text):
         return invalid_spec(f"{location} cannot be used, since a file stands where a folder should, or the reverse")
     if isinstance(error, exceptions.PreconditionError):
-        return Fault(Reason.STORAGE_ERROR, f"{location} changed while it was being read")
+        return changed_while_read(location)
     # A response's body can quote the signed request, and a URL's query can be a token.
     code = re.search(r"<Code>(\w+)</Code>", text)
     cause = code[1] if code else re.sub(r"\?\S+", "", re.split(r"[\n<{]", text)[0])[:300]
-    denied = (PermissionError, exceptions.PermissionDeniedError, exceptions.UnauthenticatedError)
-    if isinstance(error, denied) or _DENIED.search(text):
+    if _is_denial(error):
         advice = "credentials in env, envFrom or serviceAccountName"
         if parts(location)[0] in ("", "pvc"):
             advice = "permissions of the folder"

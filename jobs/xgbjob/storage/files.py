@@ -1,6 +1,7 @@
 """One input file, and its bytes as an ordinary seekable stream."""
 
 import io
+import os
 import tempfile
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -9,14 +10,14 @@ from typing import TYPE_CHECKING, BinaryIO
 import numpy as np
 import obstore
 
-from xgbjob.storage.buckets import connect
-from xgbjob.storage.errors import redact_url, storage_errors
-from xgbjob_api.faults import Fault, Reason
+from xgbjob.storage.buckets import connect, local_path
+from xgbjob.storage.errors import changed_while_read, redact_url, storage_errors
+from xgbjob.storage.local_status import LocalStatus
 from xgbjob_api.locations import parts
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
-    from obstore import GetOptions
+    from obstore import GetOptions, GetResult
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,7 +25,7 @@ class InputFile:
     location: str
     size: int
     version: str
-    """Changes when the content does."""
+    """Changes when the content does, unless a local file's modification time is set back: see `LocalContents`."""
     etag: str | None = None
     """A bucket's tag. Reads ask for it, so that a file replaced in mid-run is never read as a mix of two."""
     has_ranges: bool = True
@@ -36,6 +37,8 @@ class InputFile:
     """All of it, once it has been downloaded."""
     modified: datetime | None = None
     """When it was last written. None where a server does not say."""
+    status: LocalStatus | None = None
+    """For a local file, what `etag` is for an object."""
 
     def __repr__(self) -> str:
         return redact_url(self.location)
@@ -47,6 +50,13 @@ class InputFile:
     @property
     def is_remote(self) -> bool:
         return parts(self.location)[0] not in ("", "pvc")
+
+    def is_at(self, location: str) -> bool:
+        """Whether `location` is this file, by any of its names."""
+        own, other = local_path(self.location), local_path(location)
+        if own and other:
+            return other.exists() and own.samefile(other)
+        return not (own or other) and connect(self.location) == connect(location)
 
     def downloaded(self) -> "InputFile":
         with self.open() as stream:
@@ -79,19 +89,36 @@ class _Ranges(io.RawIOBase):
         if stop <= self._position:
             return 0
         with storage_errors(self._file.location):
-            data = self._fetch(self._position, stop)
+            try:
+                data = self._fetch(self._position, stop)
+            except FileNotFoundError:
+                raise changed_while_read(self._file.location) from None
         if len(data) != stop - self._position:
-            raise Fault(Reason.STORAGE_ERROR, f"{self._file} changed while it was being read")
+            raise changed_while_read(self._file.location)
         np.asarray(view)[: len(data)] = data  # NumPy lets other threads run while it copies.
         self._position = stop
         return len(data)
 
     def _fetch(self, start: int, stop: int) -> memoryview:
-        store, key = connect(self._file.location)
-        if not self._file.etag:
-            return memoryview(obstore.get_range(store, key, start=start, end=stop))
-        options: GetOptions = {"range": (start, stop), "if_match": self._file.etag}
-        return memoryview(obstore.get(store, key, options=options).bytes())
+        if status := self._file.status:
+            store, key = connect(self._file.location)
+            try:
+                return memoryview(obstore.get_range(store, key, start=start, end=stop))
+            finally:
+                # After the read, to cover a change during it, and even if it failed, as past a new end it does.
+                is_shared = self._file.location.startswith("pvc://") or "KUBERNETES_SERVICE_HOST" in os.environ
+                if not status.still_holds(f"/{key}", is_shared_by_pods=is_shared):
+                    raise changed_while_read(self._file.location)
+        options: GetOptions = {"range": (start, stop)}
+        if self._file.etag:
+            options["if_match"] = self._file.etag
+        return memoryview(self._get(options).bytes())
+
+    def _get(self, options: "GetOptions") -> "GetResult":
+        found = obstore.get(*connect(self._file.location), options=options)
+        if found.meta["size"] != self._file.size:  # A web server's mirrors may each have a tag of their own.
+            raise changed_while_read(self._file.location)
+        return found
 
 
 class _Download(_Ranges):
@@ -101,7 +128,7 @@ class _Download(_Ranges):
         super().__init__(file)
         self._copy = tempfile.TemporaryFile()  # noqa: SIM115 (closed with this stream)
         with storage_errors(file.location):
-            self._chunks = obstore.get(*connect(file.location)).stream(min_chunk_size=2**18)
+            self._chunks = self._get({}).stream(min_chunk_size=2**18)
 
     def _fetch(self, start: int, stop: int) -> memoryview:
         while self._copy.seek(0, io.SEEK_END) < stop and (chunk := next(self._chunks, None)) is not None:

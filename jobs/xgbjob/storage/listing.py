@@ -1,14 +1,11 @@
-"""Expands the files, folders and globs of a manifest into files."""
+"""Expands the files, folders and globs of a manifest into files, and says what it left out."""
 
-import os
 import re
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
-from itertools import islice, takewhile
-from pathlib import Path, PurePosixPath
+from functools import partial
 from typing import TYPE_CHECKING, Protocol, TypeVar
 from urllib.parse import unquote
 
@@ -16,20 +13,21 @@ import obstore
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, ObjectStore
 
-from xgbjob import limits
 from xgbjob.storage.buckets import connect
-from xgbjob.storage.errors import redact_url, storage_errors
+from xgbjob.storage.errors import storage_errors, unless_denied
 from xgbjob.storage.files import InputFile
-from xgbjob_api.faults import invalid_data, suggest
+from xgbjob.storage.local_status import LocalStatus
+from xgbjob.storage.search import Search, Skipped
+from xgbjob.storage.table_formats import TableGuard
+from xgbjob_api.faults import invalid_data, listing, suggest
 from xgbjob_api.locations import parts
 
 if TYPE_CHECKING:
     from obstore import ObjectMeta
 
-_WILDCARD = re.compile(r"[*?[]")
-# In a folder, all else is taken for data: a file that is not then fails by name, and is not silently left out.
-_NOT_DATA = (".md", ".pdf", ".html", ".json", ".yaml", ".yml", ".crc", ".md5", ".sha256", "_$folder$")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_SHOWN_NAMES = 10
+_SHOWN_CHARACTERS = 60
 
 
 class _Located(Protocol):
@@ -40,13 +38,55 @@ class _Located(Protocol):
 _T = TypeVar("_T", bound=_Located)
 
 
-def list_files(location: str, field: str) -> list[InputFile]:
-    """In the order of their names. It stops at one more than the limit."""
-    with storage_errors(location):
-        files = list(islice(_expand(location), limits.FILES + 1))
-        if not files:
-            raise invalid_data(f"{field}: no file found at {redact_url(location)}{_hint(location)}")
-    return by_name(files)
+class Listing:
+    """Lists all the locations of a run, since one may name what another skips, and most share their upper folders."""
+
+    def __init__(self) -> None:
+        self._tables: dict[str, TableGuard] = {}
+        self._unchecked: defaultdict[str, list[str]] = defaultdict(list)
+        """Like the guards, by the top of their bucket, claim or disk."""
+        self._skipped: dict[str, tuple[Skipped, str]] = {}
+        self._taken: set[str] = set()
+
+    def files(self, location: str, field: str) -> list[InputFile]:
+        """In the order of their names. It stops at one more than the limit. Call `refuse_tables` after the last."""
+        scheme, host, _ = parts(location)
+        top = f"{scheme}://{host}" if scheme else "/"
+        with storage_errors(location):
+            store, key = connect(location)
+            if scheme == "https":
+                return [_web_file(location, store, key)]
+            location_of = partial(_location_of, top, connect(top)[1])
+            search = Search(store, key, self._tables.setdefault(top, TableGuard(store, location_of)))
+            found = search.run()
+            # From the location's own folder on, which tells one location's README from another's.
+            above = search.fixed.rpartition("/")[0]
+            skipped = {path: (why, path.removeprefix(above).lstrip("/")) for path, why in search.skipped.items()}
+            self._unchecked[top] += [meta["path"] for meta in found] or [f"{search.fixed}/"]
+            if not found:
+                self.refuse_tables(field)
+                hint = f"; skipped: {_names([name for _, name in skipped.values()])}" if skipped else _hint(store, key)
+                raise invalid_data(f"{field}: no file found at {location}{hint}")
+            files = [_stored_file(location_of(meta["path"]), meta, store, search.fixed) for meta in found]
+        self._skipped |= {location_of(path): entry for path, entry in skipped.items()}
+        self._taken.update(file.location for file in files)
+        return by_name(files)
+
+    def refuse_tables(self, field: str) -> None:
+        while self._unchecked:
+            top, paths = self._unchecked.popitem()
+            with storage_errors(top):
+                self._tables[top].check(paths, field)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        folders = {location.rpartition("/")[0] for location in self._taken}
+        names = defaultdict(list)
+        for location, (why, name) in self._skipped.items():
+            is_read = location.endswith("/") and any(f"{folder}/".startswith(location) for folder in folders)
+            if not is_read and location not in self._taken:
+                names[why].append(name)
+        return tuple(f"These were skipped, {why}: {_names(names[why])}." for why in Skipped if why in names)
 
 
 def by_name(files: Sequence[_T]) -> list[_T]:
@@ -54,25 +94,25 @@ def by_name(files: Sequence[_T]) -> list[_T]:
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.location))
 
 
-def _expand(location: str) -> Iterator[InputFile]:
-    scheme, host, _ = parts(location)
-    store, key = connect(location)
-    if scheme == "https":
-        yield _web_file(location, store, key)
-        return
-    for meta in _matches(store, key):
-        path = meta["path"]
-        if scheme == "pvc":
-            name = f"pvc://{host}/{PurePosixPath(path).relative_to(connect(f'pvc://{host}')[1])}"
-        else:
-            name = f"{scheme}://{host}/{path}" if scheme else f"/{path}"
-        modified = meta["last_modified"]
-        file = InputFile(name, meta["size"], modified.isoformat(), partition=_partition(path, key), modified=modified)
-        if isinstance(store, LocalStore):
-            # The local tag holds the inode, which tells links apart from copies but may change between mounts.
-            yield replace(file, same_as=meta["e_tag"])
-        else:
-            yield replace(file, version=meta["e_tag"] or file.version, etag=meta["e_tag"])
+def _names(names: list[str]) -> str:
+    """A long path keeps its end, which says most."""
+    shown = (name if len(name) <= _SHOWN_CHARACTERS else f"...{name[3 - _SHOWN_CHARACTERS :]}" for name in names)
+    return listing(sorted(shown), _SHOWN_NAMES)
+
+
+def _location_of(top: str, top_key: str, path: str) -> str:
+    if top_key and not f"{path}/".startswith(f"{top_key}/"):
+        return f"/{path}"  # A link leads out of the claim.
+    return f"{top.rstrip('/')}/{path.removeprefix(top_key).lstrip('/')}"
+
+
+def _stored_file(location: str, meta: "ObjectMeta", store: ObjectStore, fixed: str) -> InputFile:
+    path, modified, tag = meta["path"], meta["last_modified"], meta["e_tag"]
+    file = InputFile(location, meta["size"], modified.isoformat(), partition=_partition(path, fixed), modified=modified)
+    if isinstance(store, LocalStore):
+        # The local tag holds the inode, which tells links apart from copies but may change between mounts.
+        return replace(file, same_as=tag, status=LocalStatus.of(f"/{path}")._replace(size=file.size))
+    return replace(file, version=tag or file.version, etag=tag)
 
 
 def _web_file(location: str, store: ObjectStore, key: str) -> InputFile:
@@ -90,86 +130,20 @@ def _web_file(location: str, store: ObjectStore, key: str) -> InputFile:
     return InputFile(location, meta["size"], version, has_ranges=has_ranges, modified=modified)
 
 
-def _matches(store: ObjectStore, key: str) -> Iterator["ObjectMeta"]:
-    """The name as it stands comes first, so that a file or folder may have brackets in its name."""
-    if key:
-        with suppress(FileNotFoundError):
-            yield obstore.head(store, key)
-            return
-    in_folder = _walk(store, key)
-    if first := next(in_folder, None):
-        yield first
-        yield from in_folder
-    elif _WILDCARD.search(key):
-        yield from _glob(store, "", key.split("/"))
-
-
-def _visible(path: str) -> bool:
-    name = path.rpartition("/")[2]
-    return not name.startswith((".", "_", "~$")) or "=" in name
-
-
-def _walk(store: ObjectStore, folder: str) -> Iterator["ObjectMeta"]:
-    def is_data(path: str) -> bool:
-        below = path.removeprefix(folder).strip("/").split("/")
-        is_document = below[-1].lower().endswith(_NOT_DATA) or below[-1].upper().startswith(("README", "LICENSE"))
-        return all(map(_visible, below)) and not is_document
-
-    for batch in obstore.list(store, folder, chunk_size=1000):
-        yield from (meta for meta in batch if meta["size"] and is_data(meta["path"]))
-    _check_links(store, folder, is_data, depth=None)
-
-
-def _check_links(store: ObjectStore, folder: str, chosen: Callable[[str], bool], depth: int | None) -> None:
-    """obstore passes over a link that leads nowhere, as to a volume that is not mounted, and so over its rows."""
-    if not isinstance(store, LocalStore):
-        return
-    for parent, _, names in islice(os.walk(f"/{folder}", followlinks=True), depth):
-        for path in (Path(parent, name) for name in names):
-            if not path.exists() and path.is_symlink() and chosen(str(path).lstrip("/")):
-                raise invalid_data(f"{path} is a link to {path.readlink()}, which does not exist")
-
-
-def _glob(store: ObjectStore, folder: str, segments: list[str]) -> Iterator["ObjectMeta"]:
-    """Lists one level at a time, so that `*.csv` does not walk all that lies below."""
-    while len(segments) > 1 and not _WILDCARD.search(segments[0]):
-        folder, segments = f"{folder}/{segments[0]}".lstrip("/"), segments[1:]
-    pattern, rest = segments[0], segments[1:]
-    if pattern == "**" and not rest:
-        yield from _walk(store, folder)
-        return
-    if pattern == "**":
-        yield from _glob(store, folder, rest)
-        pattern, rest = "*", segments
-
-    def chosen(path: str) -> bool:
-        name = path.rpartition("/")[2]
-        return name == pattern or (fnmatchcase(name, pattern) and (_visible(name) or name[0] == pattern[0]))
-
-    level = obstore.list_with_delimiter(store, folder)
-    # Where the pattern wants a folder, a link that is named like a file is taken for one.
-    _check_links(store, folder, lambda path: chosen(path) and not (rest and re.search(r"\.[a-z]+$", path)), depth=1)
-    if not rest:
-        yield from (meta for meta in level["objects"] if meta["size"] and chosen(meta["path"]))
-    for child in filter(chosen, level["common_prefixes"]):
-        yield from _glob(store, child, rest) if rest else _walk(store, child)
-
-
-def _partition(path: str, key: str) -> tuple[tuple[str, str | None], ...]:
+def _partition(path: str, fixed: str) -> tuple[tuple[str, str | None], ...]:
     """Only from the folders below the part of the location that is fixed."""
-    fixed = len(list(takewhile(lambda segment: segment and not _WILDCARD.search(segment), key.split("/"))))
-    pairs = (re.fullmatch(r"([^=]+)=(.*)", folder) for folder in path.split("/")[fixed:-1])
+    pairs = (re.fullmatch(r"([^=]+)=(.*)", folder) for folder in path.removeprefix(fixed).split("/")[:-1])
     return tuple({unquote(p[1]): None if p[2] == _HIVE_NULL else unquote(p[2]) for p in pairs if p}.items())
 
 
-def _hint(location: str) -> str:
+def _hint(store: ObjectStore, key: str) -> str:
     """The nearest name in the deepest folder that exists."""
-    store, key = connect(location)
-    while key:
-        key, _, name = key.rpartition("/")
-        level = obstore.list_with_delimiter(store, key)
-        paths = [*level["common_prefixes"], *(meta["path"] for meta in level["objects"])]
-        if paths:
-            names = [path.rpartition("/")[2] for path in paths[:5000]]
-            return "" if name in names else f"; {suggest(name, names)}"
+    with unless_denied():
+        while key:
+            key, _, name = key.rpartition("/")
+            level = obstore.list_with_delimiter(store, key)
+            paths = [*level["common_prefixes"], *(meta["path"] for meta in level["objects"])]
+            if paths:
+                names = [path.rpartition("/")[2] for path in paths[:5000]]
+                return "" if name in names else f"; {suggest(name, names)}"
     return ""

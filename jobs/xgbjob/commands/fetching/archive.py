@@ -2,7 +2,8 @@
 
 import io
 import tarfile
-from pathlib import Path, PurePosixPath
+from contextlib import suppress
+from pathlib import PurePosixPath
 from typing import IO
 
 import obstore
@@ -33,7 +34,7 @@ def pack(location: str, run_id: str, archive: IO[bytes]) -> None:
             tar.addfile(member, io.BytesIO(data))
 
 
-def unpack(archive: IO[bytes], folder: Path) -> None:
+def unpack(archive: IO[bytes], folder: str) -> None:
     """Writes nothing unless the archive is whole, and nothing outside the folder."""
     try:
         with tarfile.open(fileobj=archive) as tar:
@@ -45,7 +46,8 @@ def unpack(archive: IO[bytes], folder: Path) -> None:
     if RESULT not in files or any(name.startswith("/") or ".." in PurePosixPath(name).parts for name in files):
         raise Fault(Reason.ERROR, "the model did not arrive whole; try again")
     # Until the new result is written, last, an earlier copy's must not pass for it.
-    (folder / RESULT).unlink(missing_ok=True)
+    store = RunStore(folder)
+    with suppress(FileNotFoundError):
+        obstore.delete(*connect(store.uri_of(RESULT)))
     for name, data in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(data)
+        store.write(name, data)

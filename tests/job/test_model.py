@@ -114,6 +114,7 @@ def test_category_names_are_stored_as_xgboost_itself_stores_them(booster):
     categories = {"colour": names, "x": None, "zone": numbers}
     features = [Feature(name=name, column=name, categories=values) for name, values in categories.items()]
     signature = Signature(csv=Csv(), columns={}, derive={}, features=features, label="y", task="regression")
+    named.set_attr(scikit_learn='{"_estimator_type": "regressor"}')
     ours = exports.model_files(bytes(coded.save_raw("ubj")), signature, "uid", "4")[exports.MODEL]
     assert json.loads(xgboost.Booster(model_file=bytearray(ours)).save_raw("json")) == json.loads(
         named.save_raw("json")

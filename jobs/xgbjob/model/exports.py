@@ -25,24 +25,26 @@ _SPARK_LINE = 4 * 2**20
 
 def model_files(trained: bytes, signature: Signature, uid: str, spark_version: str) -> dict[str, bytes]:
     """By their paths in an attempt's folder."""
-    as_json = xgboost.Booster(model_file=bytearray(trained)).save_raw("json").decode()
+    booster = xgboost.Booster(model_file=bytearray(trained))
+    as_json = booster.save_raw("json").decode()
     for_spark = {f"{SPARK}/{name}": data for name, data in _spark_model(as_json, signature, uid, spark_version).items()}
-    return {MODEL: _native_model(trained, as_json, signature), **for_spark}
+    if any(feature.categories is not None for feature in signature.features):
+        booster = _with_category_names(as_json, signature)
+    if estimator_type := task_named(signature.task).estimator_type:
+        booster.set_attr(scikit_learn=json.dumps({"_estimator_type": estimator_type}))  # As XGBModel.save_model does.
+    return {MODEL: bytes(booster.save_raw("ubj")), **for_spark}
 
 
-def _native_model(trained: bytes, as_json: str, signature: Signature) -> bytes:
+def _with_category_names(as_json: str, signature: Signature) -> xgboost.Booster:
     """The model with its categories' names.
 
     It was trained on codes. Without the names it would take the codes of a user's data frame at face value, and be
     silently wrong when that frame has its categories in another order.
     """
-    if all(feature.categories is None for feature in signature.features):
-        return trained
     model = json.loads(as_json)
     trees = model["learner"]["gradient_booster"]
     trees.get("gbtree", trees)["model"]["cats"] = _category_names(signature.features)
-    named = xgboost.Booster(model_file=bytearray(json.dumps(model, ensure_ascii=False).encode()))
-    return bytes(named.save_raw("ubj"))
+    return xgboost.Booster(model_file=bytearray(json.dumps(model, ensure_ascii=False).encode()))
 
 
 def _category_names(features: Sequence[Feature]) -> dict[str, Any]:

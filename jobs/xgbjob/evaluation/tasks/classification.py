@@ -81,6 +81,7 @@ ACCURACY = Metric("accuracy", True, CONFUSION, lambda counts: counts.trace() / c
 class Classification(Task):
     metrics = (AUC, LOGLOSS, ACCURACY)
     spark_model = "SparkXGBClassifierModel"
+    estimator_type = "classifier"
     has_classes = True
 
     def objective(self, params: Mapping[str, Any], classes: Classes) -> dict[str, Any]:

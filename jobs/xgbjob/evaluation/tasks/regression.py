@@ -46,6 +46,7 @@ R2 = Metric("r2", True, _ERRORS, _r2)
 class Regression(Task):
     metrics = (RMSE, MAE, R2)
     spark_model = "SparkXGBRegressorModel"
+    estimator_type = "regressor"
 
     def objective(self, params: Mapping[str, Any], classes: Classes) -> dict[str, Any]:
         return {"objective": params.get("objective", "reg:squarederror")}

@@ -16,6 +16,11 @@ class Task(ABC):
     metrics: ClassVar[Sequence[Metric[Any]]]
     """All that are reported."""
     spark_model: ClassVar[str]
+    estimator_type: ClassVar[str | None] = None
+    """The only kind of scikit-learn estimator that may load the model.
+
+    MLServer tries a regressor and then a classifier. So a ranker has none: it scores the same as a regressor.
+    """
     has_classes: ClassVar[bool] = False
     has_queries: ClassVar[bool] = False
 

@@ -1,6 +1,7 @@
 """Runs jobs for tests: through the real command, or, for speed, with threads in the place of Spark's tasks."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -43,7 +44,8 @@ AMPLE = 2**40
 
 def real(name):
     if not (REAL_DATA / name).exists():
-        pytest.skip(f"the public data set {name} is not in ../shared/data")
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop(f"the public data set {name} is not in ../shared/data")
     return str(REAL_DATA / name)
 
 
@@ -129,8 +131,11 @@ def loaded(written, workers=1):
 
 
 def trained(written, workers=1, current=None, device=Device, **limits):
+    return trained_by(plan_of(written, current), workers, device, **limits)
+
+
+def trained_by(plan, workers=1, device=Device, **limits):
     """`limits` are fields of each worker's context."""
-    plan = plan_of(written, current)
 
     def run():
         with tempfile.TemporaryDirectory() as scratch:

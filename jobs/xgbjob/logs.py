@@ -51,3 +51,5 @@ def log_result(result: Summary) -> None:
     metrics = ", ".join(f"{name} {value:.6g}" for name, value in result.metrics.items())
     fields = {"runId": result.run_id, "metrics": result.metrics, "modelUri": result.model_uri}
     log.info("%s: %s; model %s", result.run_id, metrics, result.model_uri, extra={"fields": fields})
+    for warning in result.warnings:
+        log.warning("Warning: %s", warning)

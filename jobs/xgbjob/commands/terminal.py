@@ -35,11 +35,12 @@ def showing_progress() -> Iterator[Callable[[Progress], None]]:
 def print_result(result: Result) -> None:
     rows, timings = result.rows, result.timings.document()
     reasons = ", ".join(f"{reason} {count:,}" for reason, count in rows.dropped_by.items())
+    held_back = f" ({rows.validation:,} of them held back for early stopping)" if rows.validation else ""
     lines = {
         "Run": result.run_id + (" (pinned)" if result.pinned_by else ""),
         "Metrics": "  ".join(f"{name} {value:.6g}" for name, value in result.metrics.items()),
         "Accepted": result.accepted and result.verdict,
-        "Rows": f"{rows.train:,} train, {rows.evaluation:,} evaluation, {rows.dropped:,} dropped"
+        "Rows": f"{rows.train:,} train{held_back}, {rows.evaluation:,} evaluation, {rows.dropped:,} dropped"
         + (f" ({reasons})" if reasons else ""),
         "Unreadable": ", ".join(f"{count:,} in {name}" for name, count in result.unreadable_values.items()),
         "Params": "  ".join(f"{name}={value}" for name, value in result.params.items()),
@@ -48,4 +49,9 @@ def print_result(result: Result) -> None:
         "Model": result.model_uri,
         "Report": result.report_uri,
     }
-    print("\n".join(f"{name:<11}{value}" for name, value in lines.items() if value))
+    print("\n".join(f"{name:<11}{value}" for name, value in lines.items() if value), flush=True)
+
+
+def print_warnings(result: Result) -> None:
+    for warning in result.warnings:
+        print(f"Warning: {warning}", file=sys.stderr)

@@ -15,6 +15,7 @@ import xgbjob_api
 from xgbjob.evaluation.gate import judge
 from xgbjob.model import exports
 from xgbjob.plan import Plan
+from xgbjob.publishing.report.report import Report
 from xgbjob.publishing.run_store import RunStore
 from xgbjob.worker import Trained
 from xgbjob_api.result import Baseline, InputContents, Result, Timings
@@ -43,13 +44,11 @@ class Publisher:
 
     def publish(self, plan: Plan, trained: Trained, latest: Result | None, startup: float) -> Result:
         """Gives the result to commit."""
-        from xgbjob.publishing.report.page import draw, render  # The pipeline imports it while the workers train.
-
         saving = time.monotonic()
-        booster = xgboost.Booster(model_file=bytearray(trained.model))
+        report = Report(trained, xgboost.Booster(model_file=bytearray(trained.model)))
         with ThreadPoolExecutor(1) as pool:
             written = pool.submit(self._write_models, trained)
-            charts = draw(trained, booster)
+            report.draw()
             written.result()
 
         baseline = None
@@ -82,7 +81,7 @@ class Publisher:
             accepted=accepted,
             verdict=verdict,
             baseline=baseline,
-            warnings=[*plan.warnings, *trained.warnings],
+            warnings=[*map(_printable, dict.fromkeys([*plan.warnings, *trained.warnings]))],
             finished_at=datetime.now(UTC).replace(microsecond=0),
             run=self.run,
             input_fingerprint=self.fingerprint,
@@ -94,10 +93,16 @@ class Publisher:
             versions={"python": platform.python_version(), "xgbjob": xgbjob_api.__version__, "pyspark": _SPARK_VERSION}
             | {library.__name__: library.__version__ for library in (xgboost, polars)},
         )
-        self.store.write(f"{self.folder}/{REPORT}", render(result, trained, booster, charts).encode())
+        result, page = report.render(result)
+        self.store.write(f"{self.folder}/{REPORT}", page)
         return result
 
     def _write_models(self, trained: Trained) -> None:
         files = exports.model_files(trained.model, trained.signature, self.run.id, _SPARK_VERSION)
         for name, data in files.items():
             self.store.write(f"{self.folder}/{name}", data)
+
+
+def _printable(text: str) -> str:
+    """A name may hold a terminal's control codes, or bytes that are not UTF-8 and that no result could store."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

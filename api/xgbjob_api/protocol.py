@@ -14,7 +14,7 @@ from pydantic import model_validator
 
 from xgbjob_api.base import Record
 from xgbjob_api.faults import Reason
-from xgbjob_api.result import Progress, Summary
+from xgbjob_api.result import Progress, Result, Summary
 from xgbjob_api.runs import RunIdentity
 from xgbjob_api.spec import GROUP
 
@@ -35,6 +35,8 @@ MESSAGE_CHARACTERS = 1000
 _UNPACKED_BYTES = 32 * 1024
 _LONG_PARAMETER = 40
 _PACKED = "zlib:"
+# How many warnings are told, and how many characters of each. The first that fits is taken.
+_WARNING_LIMITS = ((8, 300), (4, 200), (2, 120), (0, 0))
 
 
 class Assignment(Record):
@@ -46,6 +48,19 @@ class Assignment(Record):
     """A whole pod, with the executor's container first. Spark takes it as its template."""
 
 
+class Latest(Record):
+    """The accepted model in latest.json."""
+
+    result: Summary
+    training_hash: str
+
+    @classmethod
+    def of(cls, result: Result | None) -> Self | None:
+        if result is None or not result.accepted:
+            return None
+        return cls(result=result.summary(), training_hash=result.run.training_hash)
+
+
 class TerminationMessage(Record):
     """How an attempt ended: with a result, or with a reason and a message."""
 
@@ -54,6 +69,10 @@ class TerminationMessage(Record):
     refused: bool = False
     reason: Reason | None = None
     message: str = ""
+    latest: Latest | None = None
+    """What is served instead, if the attempt failed or its model was refused."""
+    newer_sequence: int | None = None
+    """That of a run which the output location ranks above this one, so that this one did nothing."""
 
     @model_validator(mode="after")
     def _one_outcome(self) -> Self:
@@ -62,7 +81,7 @@ class TerminationMessage(Record):
         return self
 
     def encode(self) -> str:
-        """Plain JSON where that fits; else compressed, and without the longest parameters if it must be."""
+        """Plain JSON where that fits; else compressed, and with less of what result.json holds too if it must be."""
         for document in self._ever_shorter():
             data = json.dumps(document, separators=(",", ":"), allow_nan=False, ensure_ascii=False).encode()
             if TERMINATION_MESSAGE_BYTES < len(data) <= _UNPACKED_BYTES:
@@ -73,16 +92,23 @@ class TerminationMessage(Record):
 
     def _ever_shorter(self) -> Iterator[dict[str, Any]]:
         document: dict[str, Any] = self.document() | {"message": self.message[:MESSAGE_CHARACTERS]}
+        summaries = [holder["result"] for holder in (document, document.get("latest", {})) if "result" in holder]
+        whole = [summary["warnings"] for summary in summaries]
+        for limits in _WARNING_LIMITS:
+            for summary, warnings in zip(summaries, whole, strict=True):
+                summary["warnings"] = _shortened(warnings, *limits)
+            yield document
+        params = [(summary["params"], name) for summary in summaries for name in summary["params"]]
+        for holder, name in sorted(params, key=lambda param: -len(str(param[0][param[1]]))):
+            if len(str(holder[name])) > _LONG_PARAMETER:
+                del holder[name]
+                yield document
+        document.pop("latest", None)
+        for summary in summaries:
+            del summary["warnings"]
         yield document
         while document["message"]:
             document["message"] = document["message"][: len(document["message"]) // 2]
-            yield document
-        params = document.get("result", {}).get("params", {})
-        lengths = {name: len(str(value)) for name, value in params.items()}
-        for name in sorted(
-            (name for name in params if lengths[name] > _LONG_PARAMETER), key=lambda name: -lengths[name]
-        ):
-            del params[name]
             yield document
 
     @classmethod
@@ -100,6 +126,12 @@ class TerminationMessage(Record):
         except (ValueError, RecursionError, zlib.error):
             return None
         return decoded
+
+
+def _shortened(warnings: list[str], most: int, characters: int) -> list[str]:
+    told = [text if len(text) <= characters else f"{text[: characters - 1]}…" for text in warnings[:most]]
+    untold = len(warnings) - len(told)
+    return [*told, f"See result.json for {untold:,} more."] if untold else told
 
 
 def _storable(digits: str) -> int:

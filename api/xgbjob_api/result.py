@@ -103,7 +103,7 @@ class Summary(Record):
     baseline: Baseline | None = None
     """What accept.maxRegressionPercent compared the model with."""
     warnings: list[str] = []
-    """What the run left out or doubts, a sentence each."""
+    """What the run left out or doubts, a sentence each. A status has them shortened, and result.json whole."""
     finished_at: AwareDatetime
     """When the model was published."""
 
@@ -212,6 +212,8 @@ class Result(Summary):
     versions: dict[str, str]
     pinned_by: RunIdentity | None = None
     """Only in latest.json: the run that put this earlier result there."""
+    pinned_over: str | None = None
+    """Only in latest.json: the accepted run that was the latest before any pin."""
 
     @property
     def served_by(self) -> RunIdentity:

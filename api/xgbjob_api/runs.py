@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from datetime import datetime
 
 from pydantic import AwareDatetime
 
@@ -30,6 +31,11 @@ def training_hash(spec: JobSpec) -> str:
     return f"{_HASH_VERSION}-{digest(covered)[:16]}"
 
 
+def next_sequence(now: datetime, after: int = 0) -> int:
+    """A hybrid logical clock: the time in microseconds, unless that is not past the sequence of a known earlier run."""
+    return max(round(now.timestamp() * 1e6), after + 1)
+
+
 class RunIdentity(Record):
     """One run of one job, as the operator or the command line names it."""
 
@@ -38,9 +44,11 @@ class RunIdentity(Record):
     namespace: str | None = None
     """The job's namespace; none for a run of the command line."""
     uid: str
-    """The job's UID; a random one for a run of the command line."""
+    """Tells the run from any other of its number. Release 3088874 gave the job's UID."""
     number: int
-    """Counts the job's runs from 1."""
+    """Counts the job's runs from 1, and again if its status is lost."""
+    sequence: int | None = None
+    """Orders the runs of an output location. Release 3088874 stored none, and its runs go by createdAt."""
     training_hash: str
     """The hash of the spec's training fields."""
     created_at: AwareDatetime
@@ -57,5 +65,9 @@ class RunIdentity(Record):
         """Who owns an output location. It outlasts the UID, so that a job restored from Git keeps its models."""
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
+    @property
+    def order(self) -> tuple[int, int]:
+        return self.sequence or next_sequence(self.created_at), self.number
+
     def is_newer_than(self, other: "RunIdentity") -> bool:
-        return self.number > other.number if self.uid == other.uid else self.created_at > other.created_at
+        return self.order > other.order

@@ -36,7 +36,11 @@ class Run(Cause):
     id: str
     """Names the run's folder and pods."""
     number: int
-    """Counts the job's runs from 1."""
+    """Counts the job's runs from 1, and again if its status is lost."""
+    uid: str | None = None
+    """Tells the run from any other of its number."""
+    sequence: int | None = None
+    """Orders the runs that share output.uri, whatever their numbers and however clocks were set."""
     trigger: Trigger
     """What started the run."""
     training_hash: str
@@ -169,7 +173,7 @@ class JobStatus(Record):
     run: Run | None = None
     """The latest run."""
     result: Summary | None = None
-    """The newest accepted run. It is kept while a later one runs or fails."""
+    """The newest accepted run, or the pinned one. It is kept while a later one runs or fails."""
     last_success: Success | None = None
     """The last run that gave that result, or found it still up to date."""
     schedule: Schedule | None = None

@@ -1,6 +1,5 @@
 """A run, from the spec to the published model. The command line and the driver pod both call `run`."""
 
-import importlib
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -22,6 +21,8 @@ class Outcome:
     result: Result
     unchanged: bool = False
     """Whether an earlier run's result stands, because neither the spec nor the files have changed."""
+    latest: Result | None = None
+    """What stays the latest, if the gate refused the result."""
 
     @property
     def refused(self) -> bool:
@@ -36,15 +37,18 @@ def run(
     on_progress: Callable[[Progress], None],
     *,
     attempt: int = 1,
-    may_reuse: bool = True,
+    is_reusable: Callable[[Result], bool] = lambda _: True,
 ) -> Outcome:
     """`spec` is as the user wrote it. Raises a Fault for every failure with a known cause."""
     started = time.monotonic()
     on_progress(Progress(stage="startup"))
     store = RunStore(spec.output.uri)
     latest = store.latest(identity)
+    store.check_is_newest(identity, latest)
     if spec.output.pin:
         return _serve(store, store.pinned(spec.output.pin, by=identity))
+    if latest and latest.pinned_by:
+        latest = store.unpin(latest, by=identity)
     if committed := store.committed(identity.id):
         return _serve(store, committed)
 
@@ -60,14 +64,15 @@ def run(
 
         inputs = find_inputs(spec.data)
         contents = LocalContents(inputs)
-        is_same = latest and may_reuse and latest.is_of(identity.training_hash, inputs.fingerprint)
-        if latest and is_same and contents.are_as(latest.input_contents):
+        is_same = latest and is_reusable(latest) and latest.is_of(identity.training_hash, inputs.fingerprint)
+        if latest and is_same and _still_passes(spec, latest) and contents.are_as(latest.input_contents):
             return Outcome(latest, unchanged=True)
         current = (latest.signature, store.model_of(latest)) if latest and compares_models(spec) else None
         plan = make_plan(with_defaults(spec), inputs, current)
 
         # Writing first shows, before any GPU time is spent, that the model can be published.
         publisher = Publisher(store, attempt_folder(identity, attempt), identity, inputs.fingerprint, started)
+        store.announce(identity)
         publisher.record_spec(spec)
 
         progress = _ProgressListener(on_progress, background)
@@ -79,11 +84,18 @@ def run(
         return _serve(store, store.commit(publisher.publish(plan, trained, latest, progress.first_at - started)))
 
 
+def _still_passes(spec: JobSpec, latest: Result) -> bool:
+    """`accept` is no part of the training hash, so it may have been tightened since the latest model passed it."""
+    from xgbjob.evaluation.gate import judge
+
+    return judge(spec, latest.metrics, None)[0]
+
+
 def _serve(store: RunStore, committed: Result) -> Outcome:
-    outcome = Outcome(committed)
-    if not outcome.refused:
-        store.promote(committed)
-    return outcome
+    if Outcome(committed).refused:
+        return Outcome(committed, latest=store.latest(committed.run))
+    store.promote(committed)
+    return Outcome(committed)
 
 
 @dataclass
@@ -96,6 +108,8 @@ class _ProgressListener:
 
     def __call__(self, progress: Progress) -> None:
         if not self.first_at:
+            from xgbjob.publishing.report.report import preload
+
             self.first_at = time.monotonic()
-            self.background.submit(importlib.import_module, "xgbjob.publishing.report.page")
+            self.background.submit(preload)
         self.on_progress(progress)

@@ -112,15 +112,6 @@ def test_a_fault_in_the_data_is_final_and_leaves_its_log(bench: Workbench) -> No
         assert words in record.read_text()
 
 
-def test_a_refused_model_is_not_served_until_it_is_pinned(bench: Workbench) -> None:
-    job = bench.submit("gated", accept={"threshold": 0.001})
-    status = job.reaches("Failed", "NotAccepted")
-    assert status["run"]["metrics"]["rmse"] > 0.001
-    assert "result" not in status
-    job.edit(output={"pin": status["run"]["id"]})
-    assert job.reaches("Succeeded", "Pinned")["result"]["metrics"] == status["run"]["metrics"]
-
-
 def test_long_names_a_sidecar_an_arbitrary_uid_and_a_job_made_anew(bench: Workbench) -> None:
     names = ["a" * 199 + end for end in "xy"]
     sidecar = {

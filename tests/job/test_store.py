@@ -28,9 +28,9 @@ def test_the_first_commit_of_a_run_stands(place, result_of):
 
 
 def test_only_a_newer_run_replaces_the_latest_even_in_a_race(place, result_of):
-    results = [place.commit(result_of(number)) for number in (3, 8, 1, 7, 2, 6, 4, 5)]
+    results = {number: place.commit(result_of(number)) for number in range(1, 9)}
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(place.promote, results))
+        list(pool.map(place.promote, map(results.get, (3, 8, 1, 7, 2, 6, 4, 5))))
     assert place.result_at(LATEST).run.number == 8
 
 
@@ -57,6 +57,31 @@ def test_a_pin_outranks_the_runs_before_it(place, result_of):
         place.promote(result)
     assert place.result_at(LATEST).run_id == first.run_id
     assert first.run_id in refusal(place.pinned, first.run_id[:-1], pin)
+
+
+def test_a_pin_that_was_taken_off_does_not_come_back(place, result_of):
+    refused = place.commit(result_of(1, accepted=False))
+    place.write(model_path(refused), b"model")
+    pinned = place.pinned(refused.run_id, identity(number=2))
+    place.promote(pinned)
+    assert place.unpin(pinned, by=identity(number=3)) is None
+    place.promote(pinned)
+    assert place.read(LATEST) is None
+
+
+def test_a_stale_run_does_not_take_a_newer_pin_off(place, result_of):
+    refused, stale = place.commit(result_of(1, accepted=False)), identity(number=2)
+    place.write(model_path(refused), b"model")
+    place.promote(pinned := place.pinned(refused.run_id, identity(number=3)))
+    assert place.unpin(pinned, by=stale) == pinned
+
+
+def test_a_pin_of_release_3088874_gives_way_to_the_newest_accepted_model_that_is_left(place, result_of):
+    *accepted, _deleted, refused = (place.commit(result_of(number, accepted=number < 4)) for number in range(1, 5))
+    for result in (*accepted, refused):
+        place.write(model_path(result), b"model")
+    place.promote(pinned := refused.model_copy(update={"pinned_by": identity(number=5)}))
+    assert place.unpin(pinned, by=identity(number=6)) == accepted[-1] == place.result_at(LATEST)
 
 
 def test_a_foreign_or_newer_latest_json_is_never_overwritten(place, result_of):

@@ -10,7 +10,7 @@ import pytest
 from tests.operator.builders import summary
 from xgbjob.pod.failure import without_secrets
 from xgbjob_api.faults import Reason
-from xgbjob_api.protocol import TERMINATION_MESSAGE_BYTES, TerminationMessage, decode_progress
+from xgbjob_api.protocol import TERMINATION_MESSAGE_BYTES, Latest, TerminationMessage, decode_progress
 
 GOOD = TerminationMessage(result=summary()).encode()
 
@@ -35,6 +35,20 @@ def test_a_result_survives_the_longest_uri_and_huge_parameters() -> None:
     assert TerminationMessage.decode(text) == TerminationMessage(
         result=result.model_copy(update={"params": {"max_depth": 8}})
     )
+
+
+@pytest.mark.parametrize(("count", "length"), [(1, 50_000), (9, 20), (12, 250), (3000, 400)])
+def test_warnings_are_shortened_and_cost_neither_result(count: int, length: int) -> None:
+    warnings, params = [noise(length + n) for n in range(count)], {"monotone_constraints": [1, 0, -1] * 9}
+    refused, served = (summary(name, warnings=warnings, params=params) for name in ("fare-2", "fare-1"))
+    text = TerminationMessage(result=refused, refused=True, latest=Latest(result=served, training_hash="v1")).encode()
+    assert len(text.encode()) <= TERMINATION_MESSAGE_BYTES
+    told = TerminationMessage.decode(text)
+    for found, whole in ((told.result, refused), (told.latest.result, served)):
+        assert found.model_copy(update={"warnings": warnings}) == whole
+        assert found.warnings[0].startswith(warnings[0][:100])
+        if count > 1:
+            assert found.warnings[-1] == f"See result.json for {count - len(found.warnings) + 1:,} more."
 
 
 def test_a_long_error_keeps_its_reason_and_its_start() -> None:

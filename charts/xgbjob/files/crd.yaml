@@ -611,8 +611,14 @@ spec:
                     description: Names the run's folder and pods.
                     type: string
                   number:
-                    description: Counts the job's runs from 1.
+                    description: Counts the job's runs from 1, and again if its status is lost.
                     type: integer
+                  uid:
+                    type: string
+                    description: Tells the run from any other of its number.
+                  sequence:
+                    type: integer
+                    description: Orders the runs that share output.uri, whatever their numbers and however clocks were set.
                   trigger:
                     description: What started the run.
                     enum:
@@ -775,7 +781,7 @@ spec:
                 type: object
                 description: The latest run.
               result:
-                description: The newest accepted run. It is kept while a later one runs or fails.
+                description: The newest accepted run, or the pinned one. It is kept while a later one runs or fails.
                 properties:
                   runId:
                     description: The run that trained the model.
@@ -893,7 +899,7 @@ spec:
                     type: object
                     description: What accept.maxRegressionPercent compared the model with.
                   warnings:
-                    description: What the run left out or doubts, a sentence each.
+                    description: What the run left out or doubts, a sentence each. A status has them shortened, and result.json whole.
                     items:
                       type: string
                     type: array

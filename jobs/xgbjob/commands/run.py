@@ -16,8 +16,8 @@ from xgbjob.distributed.spark_cluster import embedded
 from xgbjob.model.output_folder import LATEST
 from xgbjob.publishing.run_store import RunStore, encode
 from xgbjob_api.faults import invalid_spec, listing
-from xgbjob_api.runs import RunIdentity, training_hash
-from xgbjob_api.spec import JobSpec
+from xgbjob_api.result import Result
+from xgbjob_api.runs import RunIdentity, next_sequence, training_hash
 
 
 def _overrides(arguments: Namespace) -> dict[str, Any]:
@@ -32,12 +32,6 @@ def _overrides(arguments: Namespace) -> dict[str, Any]:
     return overrides
 
 
-def _meets_thresholds(spec: JobSpec, metrics: dict[str, float]) -> bool:
-    from xgbjob.evaluation.gate import judge  # It loads the data libraries, which would hold up the JVM's start.
-
-    return judge(spec, metrics, None)[0]
-
-
 def main(arguments: Namespace) -> int:
     manifest, *others = read_manifests(arguments.manifest, _overrides(arguments))
     if others:
@@ -47,29 +41,31 @@ def main(arguments: Namespace) -> int:
     cluster = embedded(spec)
     startup.limit_threads(cluster.cores)
 
-    latest = RunStore(spec.output.uri).result_at(LATEST)
+    store, now = RunStore(spec.output.uri), datetime.now(UTC)
+    newest = store.newest_run(store.result_at(LATEST))
+    sequence, number = newest.order if newest else (0, 0)
     identity = RunIdentity(
         name=manifest.name,
         uid=str(uuid.uuid4()),
-        number=latest.served_by.number + 1 if latest else 1,
+        number=number + 1,
+        sequence=next_sequence(now, after=sequence),
         training_hash=training_hash(spec),
-        created_at=datetime.now(UTC),
+        created_at=now,
     )
-    # Whoever asks here for another device, number of workers or threshold wants to see it used.
-    may_reuse = (
-        latest is not None
-        and (latest.device, latest.workers) == (spec.training_device, cluster.workers)
-        and (not spec.accept or _meets_thresholds(spec, latest.metrics))
-    )
+
+    def is_reusable(latest: Result) -> bool:
+        """Whoever asks here for another device or number of workers wants to see it used."""
+        return (latest.device, latest.workers) == (spec.training_device, cluster.workers)
 
     logs.set_up()
     with redirect_stdout(sys.stderr), terminal.showing_progress() as on_progress:
-        outcome = pipeline.run(spec, identity, cluster, on_progress, may_reuse=may_reuse)
+        outcome = pipeline.run(spec, identity, cluster, on_progress, is_reusable=is_reusable)
 
     if arguments.json:
         sys.stdout.buffer.write(encode(outcome.result))
     else:
         terminal.print_result(outcome.result)
+    terminal.print_warnings(outcome.result)
     if outcome.refused:
         print(f"NotAccepted: {outcome.result.verdict}", file=sys.stderr)
         return 3

@@ -15,12 +15,12 @@ from xgbjob.distributed.spark_cluster import SparkCluster
 from xgbjob.pod.annotation import ProgressAnnotation, api_server
 from xgbjob.pod.failure import LogTail, without_secrets
 from xgbjob.pod.spark_settings import executor_cores, spark_settings
-from xgbjob.publishing.run_store import RunStore
+from xgbjob.publishing.run_store import Outranked, RunStore
 from xgbjob_api import protocol
 from xgbjob_api.faults import Fault, Reason
 from xgbjob_api.pod_settings import mebibytes
-from xgbjob_api.protocol import Assignment, TerminationMessage
-from xgbjob_api.result import Progress
+from xgbjob_api.protocol import Assignment, Latest, TerminationMessage
+from xgbjob_api.result import Progress, Result
 from xgbjob_api.spec import JobSpec
 
 logger = logging.getLogger("xgbjob.pod")
@@ -57,17 +57,29 @@ def _train(assignment: Assignment) -> TerminationMessage:
 
     outcome = pipeline.run(spec, identity, _spark_cluster(assignment, spec), on_progress, attempt=assignment.attempt)
     logs.log_result(outcome.result)
-    return TerminationMessage(result=outcome.result.summary(), unchanged=outcome.unchanged, refused=outcome.refused)
+    return TerminationMessage(
+        result=outcome.result.summary(),
+        unchanged=outcome.unchanged,
+        refused=outcome.refused,
+        latest=Latest.of(outcome.latest),
+    )
 
 
-def _record_failure(assignment: Assignment, tail: LogTail) -> None:
+def _record_failure(assignment: Assignment, tail: LogTail) -> Result | None:
+    """Gives the latest result, if that can be read."""
+    latest = None
     try:
         store = RunStore(assignment.spec["output"]["uri"])
         # Raises where the location is another job's, which is no place for this one's files.
-        store.latest(assignment.identity)
+        latest = store.latest(assignment.identity)
         store.record_failure(assignment.identity, assignment.attempt, without_secrets(tail.text(), os.environ))
     except Fault as fault:
         logger.warning("The failure was not recorded in output.uri: %s", fault.reason)
+    return latest
+
+
+def _report(report: TerminationMessage) -> None:
+    Path(protocol.TERMINATION_MESSAGE_FILE).write_text(report.encode())
 
 
 def _exit(status: int) -> NoReturn:
@@ -98,14 +110,17 @@ def main() -> NoReturn:
         fault = error if isinstance(error, Fault) else Fault(Reason.ERROR, f"{type(error).__name__}: {error}")
         details = getattr(fault, "__notes__", []) if fault is error else [traceback.format_exc()]
         logger.error("%s", without_secrets("\n".join([*details, str(fault)]), os.environ))
-        report, status = (
-            TerminationMessage(reason=fault.reason, message=without_secrets(fault.message, os.environ)),
-            fault.exit_status,
+        report = TerminationMessage(
+            reason=fault.reason,
+            message=without_secrets(fault.message, os.environ),
+            newer_sequence=fault.sequence if isinstance(fault, Outranked) else None,
         )
+        status = fault.exit_status
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    Path(protocol.TERMINATION_MESSAGE_FILE).write_text(report.encode())
-    if report.reason:
-        _record_failure(assignment, tail)
+    # First without the store, which may be what failed.
+    _report(report)
+    if report.reason and not report.newer_sequence:
+        _report(report.model_copy(update={"latest": Latest.of(_record_failure(assignment, tail))}))
     _exit(status)
 
 

@@ -1,4 +1,4 @@
-"""Records each change of a job's phase, reason or attempt, as a Kubernetes Event and a log line."""
+"""Records each change of a job's phase, reason or attempt, and a run's warnings, as an Event and a log line."""
 
 import asyncio
 import contextlib
@@ -6,6 +6,7 @@ import logging
 from datetime import datetime
 
 from xgbjob_api.base import Document
+from xgbjob_api.result import Summary
 from xgbjob_api.spec import API_VERSION, KIND
 from xgbjob_api.status import JobStatus
 from xgbjob_operator.kube.client import REQUEST_ERRORS, KubeClient
@@ -42,6 +43,15 @@ class EventRecorder:
         if _event_key(job.status) == _event_key(status):
             return
         logger.info("%s/%s is %s (%s): %s", job.namespace, job.name, status.phase, status.reason, status.message)
+        self._enqueue(job, status.reason, status.message, now)
+
+    def record_warnings(self, job: Job, trained: Summary, now: datetime) -> None:
+        if trained.warnings:
+            logger.info("%s/%s has warnings: %r", job.namespace, job.name, trained.warnings)
+            message = "\n".join([f"Run {trained.run_id}:", *trained.warnings])
+            self._enqueue(job, OperatorReason.TRAINING_WARNINGS.value, message, now)
+
+    def _enqueue(self, job: Job, reason: str | None, message: str | None, now: datetime) -> None:
         subject = {
             "apiVersion": API_VERSION,
             "kind": KIND,
@@ -54,9 +64,9 @@ class EventRecorder:
             "kind": "Event",
             "metadata": {"namespace": job.namespace, "generateName": f"{truncated(job.name)}-"},
             "involvedObject": subject,
-            "type": "Normal" if status.reason in _NORMAL else "Warning",
-            "reason": status.reason,
-            "message": status.message,
+            "type": "Normal" if reason in _NORMAL else "Warning",
+            "reason": reason,
+            "message": message,
             "source": {"component": MANAGER},
             "firstTimestamp": now.isoformat(),
             "lastTimestamp": now.isoformat(),

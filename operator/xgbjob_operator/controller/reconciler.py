@@ -84,6 +84,8 @@ class Reconciler:
             facts, decision = live, decide(live)
 
         await self._update_status(facts, decision.status)
+        if decision.trained:
+            self._events.record_warnings(facts.job, decision.trained, facts.now)
         self._cache.prune_gone(job.uid, facts.pods)
         if is_partially_scheduled(facts, decision.status.run):
             self._partially_scheduled[job.uid] = facts.job

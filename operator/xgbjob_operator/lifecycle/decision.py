@@ -1,8 +1,9 @@
 """The whole life of a job, as one pure function of what is known about it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
+from xgbjob_api.result import Summary
 from xgbjob_api.runs import training_hash
 from xgbjob_api.spec import JobSpec
 from xgbjob_api.status import Cause, JobStatus, Phase, Run, Trigger
@@ -33,32 +34,35 @@ class Decision:
     requeue_at: datetime | None = None
     needs_live_facts: bool = False
     """Whether a stale cache could have made this decision harmful. If so, decide again on what the server says."""
+    trained: Summary | None = None
+    """The result, accepted or not, of a run that has just trained. A status may never show it."""
 
 
 def decide(facts: Facts) -> Decision:
-    job, spec, status = facts.job, facts.job.spec, facts.job.status
+    job, spec, status, trained = facts.job, facts.job.spec, facts.job.status, None
     if job.deleting:
         return Decision(status)
 
     # What has happened comes before what is wanted, so that no edit or deadline can lose a result.
     if status.run and status.run.attempt_is_open:
-        run, result = outcome.collect(facts, observe(facts, status.run))
-        if result and (driver := facts.driver(run)):
-            status = history.with_result(status, run, result, driver)
+        run = outcome.collect(facts, observe(facts, status.run))
+        if not run.attempt_is_open and (driver := facts.driver(run)):
+            status, trained = history.with_outcome(status, run, driver), outcome.trained_by(run, driver)
         status = history.with_run(status, run)
 
     if isinstance(spec, Cause):
         status = _supersede(status, "The spec was edited, and is now invalid.", facts.now)
-        return _conclude(facts, status, "Failed", spec)
+        return replace(_conclude(facts, status, "Failed", spec), trained=trained)
 
     run = status.run or new_run(job, spec, None, "Created", facts.now)
     if trigger := _trigger(facts, spec, run):
         status = _supersede(status, "The spec was edited.", facts.now)
         run = new_run(job, spec, run, trigger, facts.now)
     if not run.finished_at:
+        status = status if run.pin else history.without_refused_result(status)
         run = _advance(facts, spec, with_fields(run, generation=job.generation))
     status = history.with_run(status, run)
-    return _conclude(facts, status, run.phase, run, served=still_served(status))
+    return replace(_conclude(facts, status, run.phase, run, served=still_served(status)), trained=trained)
 
 
 def _trigger(facts: Facts, spec: JobSpec, run: Run) -> Trigger | None:
@@ -68,6 +72,8 @@ def _trigger(facts: Facts, spec: JobSpec, run: Run) -> Trigger | None:
     edited_since_failure = run.phase == "Failed" and run.generation != facts.job.generation
     if edited_since_failure or (run.training_hash, run.pin) != (training_hash(spec), spec.output.pin):
         return "SpecChanged"
+    if run.reason == OperatorReason.SUPERSEDED:
+        return run.trigger
     return "Scheduled" if schedule.is_due(facts) else None
 
 

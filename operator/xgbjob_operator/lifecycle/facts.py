@@ -22,14 +22,15 @@ class Job:
     status: JobStatus
     deleting: bool = False
 
-    def identity(self, number: int, training_hash: str, created_at: datetime) -> RunIdentity:
+    def identity(self, run: Run) -> RunIdentity:
         return RunIdentity(
             name=self.name,
             namespace=self.namespace,
-            uid=self.uid,
-            number=number,
-            training_hash=training_hash,
-            created_at=created_at,
+            uid=run.uid or self.uid,
+            number=run.number,
+            sequence=run.sequence,
+            training_hash=run.training_hash,
+            created_at=run.created_at,
         )
 
 

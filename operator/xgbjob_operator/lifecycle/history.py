@@ -1,15 +1,36 @@
 """What a status keeps beyond its latest run: the served result, the history, and the GPU time used."""
 
+from datetime import datetime
+
 from xgbjob_api.result import Summary
 from xgbjob_api.status import HISTORY_LENGTH, GpuUse, JobStatus, PastRun, Run, Success
 from xgbjob_operator.lifecycle.facts import Facts, Pod
 from xgbjob_operator.lifecycle.reasons import OperatorReason
 
 
-def with_result(status: JobStatus, run: Run, result: Summary, driver: Pod) -> JobStatus:
+def with_outcome(status: JobStatus, run: Run, driver: Pod) -> JobStatus:
+    """Serves what the driver of an ended attempt left in latest.json, as far as it has told."""
+    if not (message := driver.termination_message):
+        return status
+    if (result := message.result) and not message.refused:
+        training_hash = None if run.pin else run.training_hash
+        return _with_result(status, result, run.finished_at or result.finished_at, training_hash, driver)
+    if (latest := message.latest) and not (status.result and status.result.run_id == latest.result.run_id):
+        return _with_result(status, latest.result, latest.result.finished_at, latest.training_hash, driver)
+    return status
+
+
+def without_refused_result(status: JobStatus) -> JobStatus:
+    """Only a pin serves a refused model. The next driver tells which model takes its place."""
+    if status.result is None or status.result.accepted:
+        return status
+    return status.model_copy(update={"result": None, "last_success": None})
+
+
+def _with_result(status: JobStatus, result: Summary, at: datetime, training_hash: str | None, driver: Pod) -> JobStatus:
     success = Success(
-        finished_at=run.finished_at or result.finished_at,
-        training_hash=None if run.pin else run.training_hash,
+        finished_at=at,
+        training_hash=training_hash,
         image=driver.image,
         image_pull_secrets=list(driver.pull_secrets),
     )

@@ -16,6 +16,7 @@ class OperatorReason(StrEnum):
     UNCHANGED = "Unchanged"
     PINNED = "Pinned"
     SERVING = "Serving"
+    TRAINING_WARNINGS = "TrainingWarnings"
     NOT_ACCEPTED = "NotAccepted"
     SUSPENDED = "Suspended"
     SUPERSEDED = "Superseded"

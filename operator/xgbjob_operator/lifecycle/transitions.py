@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from xgbjob_api.faults import Reason
 from xgbjob_api.protocol import TerminationMessage
 from xgbjob_api.result import Summary
-from xgbjob_api.runs import digest, training_hash
+from xgbjob_api.runs import digest, next_sequence, training_hash
 from xgbjob_api.spec import JobSpec
 from xgbjob_api.status import Cause, Phase, Run, Trigger
 from xgbjob_operator.lifecycle.facts import Job
@@ -48,12 +48,15 @@ def gate_hash(spec: JobSpec) -> str | None:
 
 
 def new_run(job: Job, spec: JobSpec, previous: Run | None, trigger: Trigger, now: datetime) -> Run:
-    identity = job.identity(previous.number + 1 if previous else 1, training_hash(spec), now)
-    return Run(
-        id=identity.id,
-        number=identity.number,
+    sequence = next_sequence(now, after=job.identity(previous).order[0] if previous else 0)
+    run = Run(
+        id="",
+        number=previous.number + 1 if previous else 1,
+        # A lost or restored status repeats numbers, and an id that came again would find the old run's result.
+        uid=digest([job.uid, job.version, sequence])[:32],
+        sequence=sequence,
         trigger=trigger,
-        training_hash=identity.training_hash,
+        training_hash=training_hash(spec),
         pin=spec.output.pin,
         generation=job.generation,
         created_at=now,
@@ -61,6 +64,7 @@ def new_run(job: Job, spec: JobSpec, previous: Run | None, trigger: Trigger, now
         reason=OperatorReason.STARTING.value,
         message="Waiting for the previous run's driver to stop.",
     )
+    return with_fields(run, id=job.identity(run).id)
 
 
 def open_attempt(run: Run, spec: JobSpec, now: datetime) -> Run:
@@ -113,6 +117,12 @@ def finish_with_result(run: Run, termination_message: TerminationMessage, result
     else:
         why = cause(OperatorReason.TRAINED, f"Published {result.model_uri}")
     return finish(run, "Succeeded", why, now)
+
+
+def finish_outranked(run: Run, newer_sequence: int, now: datetime) -> Run:
+    """Ends a run that only looks stale, for a clock or a restored status. The next one is ordered after that newer."""
+    why = cause(OperatorReason.SUPERSEDED, "output.uri has seen a run that ranks above this one.")
+    return with_fields(finish(run, "Failed", why, now), sequence=max(newer_sequence, run.sequence or 0))
 
 
 def fail_attempt(run: Run, why: Cause, backoff_limit: int, now: datetime) -> Run:

@@ -39,7 +39,7 @@ class PodDefaults:
 
 def driver_pod(job: Job, spec: JobSpec, run: Run, defaults: PodDefaults) -> Document:
     assignment = protocol.Assignment(
-        identity=job.identity(run.number, run.training_hash, run.created_at),
+        identity=job.identity(run),
         attempt=run.attempt,
         spec=spec.as_written(),
         executor_pod=executor_pod(job, spec, run, defaults),

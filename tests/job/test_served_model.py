@@ -230,6 +230,13 @@ def test_a_run_that_release_3088874_started_keeps_its_id_and_is_followed(cluster
     assert [past.reason for past in cluster.status.history] == ["Trained", "Trained"]
 
 
+def test_an_output_location_inside_the_data_folder_adds_no_input_and_no_warning(cluster):
+    cluster.store = RunStore(str(cluster.folder / "in/out"))
+    cluster.trains(seed=0)
+    second = cluster.trains(seed=1)
+    assert (second.rows.train + second.rows.evaluation, second.warnings) == (400, [])
+
+
 @pytest.mark.parametrize("options", [[], ["--json"]])
 def test_the_terminal_shows_warnings_on_standard_error(cluster, options, capsys):
     chart_choice.charts_for.side_effect = ValueError("no bars")

@@ -25,7 +25,7 @@ _TABLE = _any_of(rf".*{_TABLE_SUFFIX}")
 _MARKER = _any_of(
     r"_(?:SUCCESS|DONE|READY)|_(?:common_)?metadata|_(?:committed|started)_.*|.*\.crc|.*_\$folder\$",  # Hadoop's kin
     r"\.DS_Store|\._.*|\.directory|Thumbs\.db|desktop\.ini|.*:Zone\.Identifier",  # Desktops
-    r"\.git[a-z]+|\.[a-z]+ignore|\.keep|\.lock",
+    r"\.git[a-z]+|\.[a-z]+ignore|\.keep|\.lock|\.newest-run\.(?:json|lock)",
     r"~\$.*|\.~lock\..*|\.#.*|\..*\.sw[a-p]",  # Editors' locks
 )
 _MARKER_FOLDER = _any_of(r"\.(?:git|hg|svn|dvc|ipynb_checkpoints|snapshot)|\.\..+|__MACOSX|__pycache__")

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
+from xgbjob.features.constraints import with_named_constraints
 from xgbjob.features.feature_plan import FeaturePlan, plan_features, recipe_naming
 from xgbjob.model.scorer import Scorer, expressions_of
 from xgbjob.sources.catalog import Catalog
@@ -36,6 +37,7 @@ def make_plan(spec: JobSpec, inputs: Inputs, current: tuple[Signature, bytes] | 
     naming = recipe_naming(spec.recipe)
     catalog = open_catalog([*inputs.train, *inputs.evaluation], naming, spec.data.csv, _mentioned(spec.data))
     feature_plan = plan_features(spec, catalog)
+    spec = with_named_constraints(spec, feature_plan.signature.features, feature_plan.selection, catalog.aliases)
     readers, why_not = catalog.readers(feature_plan.signature.columns), None
     feature_plan = _with_parse_options(feature_plan, readers[0].parse_options)
     if compares_models(spec):

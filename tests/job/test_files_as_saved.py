@@ -229,7 +229,7 @@ def test_a_row_that_holds_a_columns_name_is_no_header(tmp_path):
     assert ([feature.name for feature in shard.signature.features], shard.counts.dropped) == (["x"], 0)
     for first in ("7,a,y", "?,b,y"):
         path = saved(
-            tmp_path / "b.csv", f"{first}\n" + "".join(f"{n},{'ab'[n % 2]},{'yn'[n % 3 > 0]}\n" for n in range(99))
+            tmp_path / "b.csv", f"{first}\n" + "".join(f"{n}.5,{'ab'[n % 2]},{'yn'[n % 3 > 0]}\n" for n in range(99))
         )
         counts = loaded(job(path, {"csv": {"columns": ["x", "a", "y"]}}, task="classification"))[0].counts
         assert counts.train + counts.evaluation == 100

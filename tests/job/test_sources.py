@@ -95,7 +95,7 @@ def test_the_fingerprint_never_changes(tmp_path):
     assert inputs.fingerprint == digest([[["sample://fare", 1, "1"]], [[str(path), 8, "1970-01-01T00:00:00+00:00"]]])
 
 
-def test_typed_columns_have_their_kind_without_a_sample(tmp_path, monkeypatch):
+def test_typed_columns_have_the_kind_of_their_type(tmp_path):
     columns = {
         "y": (pa.array([1], pa.uint8()), "number"),
         "half": (pa.array(np.ones(1, np.float16)), "number"),
@@ -108,7 +108,6 @@ def test_typed_columns_have_their_kind_without_a_sample(tmp_path, monkeypatch):
         "zone": (pa.array(["1"]).dictionary_encode(), "text"),
     }
     pq.write_table(pa.table({name: values for name, (values, _) in columns.items()}), tmp_path / "a.parquet")
-    monkeypatch.setattr(parquet.ParquetSource, "sample", None)
     plan = plan_of(job(tmp_path / "a.parquet"))
     kinds = plan.feature_plan.signature.columns
     assert kinds == {name: kind for name, (_, kind) in columns.items()}
@@ -163,7 +162,8 @@ def test_threads_share_a_row_group_and_keep_its_order(threads, group_rows, small
 def test_a_damaged_row_group_is_named_whichever_thread_meets_it(small_blocks, tmp_path):
     path = saved(tmp_path / "a.parquet", table().drop("colour"))
     saved(path, path.read_bytes()[:4] + bytes(200) + path.read_bytes()[204:])
-    splits = list((source := source_of(path)).splits([0, 1], range(source.weight)))
+    source = plan_of(job(path, {"features": ["x"]})).train[0].source
+    splits = list(source.splits([0, 1], range(source.weight)))
     for split in (splits[1], splits[0]):
         assert "not a whole Parquet file" in refusal(split.read)
 

@@ -1,5 +1,7 @@
 """Derived columns and filters: row-wise Polars SQL over named columns."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
@@ -13,6 +15,7 @@ from xgbjob.sources.text.parsing import ParseOptions
 from xgbjob_api.data import ColumnKind
 from xgbjob_api.faults import Fault, Reason, invalid_spec, listing, suggest
 
+_QUOTED = "'[^']*'|\"[^\"]*\""
 _DTYPES: dict[ColumnKind, pl.DataType] = {
     "number": pl.Float64(),
     "time": pl.Float64(),
@@ -29,10 +32,23 @@ def empty_columns(kinds: Mapping[str, ColumnKind]) -> Columns:
 
 @cache
 def _parse(sql: str, field: str) -> pl.Expr:
+    # Polars takes unnest for row-wise, and says of a subquery only that its table is missing.
+    if re.search(r"(?i)\(\s*select\b|\bunnest\s*\(", re.sub(_QUOTED, "", sql)):
+        raise _not_row_wise(field)
     try:
-        return pl.sql_expr(sql)
+        expression = pl.sql_expr(sql)
     except pl.exceptions.PolarsError as error:
-        raise invalid_spec(f"{field}: {str(error).splitlines()[0]}") from None
+        cause = str(error).splitlines()[0]
+        raise (_not_row_wise(field) if "OVER clause" in cause else invalid_spec(f"{field}: {cause}")) from None
+    if expression.meta.has_multiple_outputs():
+        raise invalid_spec(f"{field} picks columns by a pattern; name each column")
+    return expression
+
+
+def _not_row_wise(field: str) -> Fault:
+    return invalid_spec(
+        f"{field} depends on other rows; aggregates and window functions cannot be used, nor subqueries or unnest"
+    )
 
 
 class Expressions:
@@ -44,6 +60,7 @@ class Expressions:
         self._exact = set(self._read)
         self._read_by_key = {aliases.key(name): name for name in reversed(self._read)}
         self._derived_by_key = {aliases.key(name): name for name in derive}
+        self._namesakes = Counter(map(aliases.key, self._exact))
 
     @property
     def names(self) -> list[str]:
@@ -58,9 +75,12 @@ class Expressions:
         return name if name in self._exact else self._read_by_key.get(self._aliases.key(name))
 
     def resolve(self, name: str, field: str) -> str:
-        if found := self.find(name):
-            return found
-        raise invalid_spec(f"{field}: there is no column {name!r}; {suggest(name, self.names)}")
+        if not (found := self.find(name)):
+            raise invalid_spec(f"{field}: there is no column {name!r}; {suggest(name, self.names)}")
+        if found != name and found not in self.derive and self._namesakes[self._aliases.key(name)] > 1:
+            alike = (other for other in self._read if self._aliases.key(other) == self._aliases.key(name))
+            raise invalid_spec(f"{field}: {name!r} is ambiguous; spell it as one of {listing(alike)}")
+        return found
 
     def inputs(self, sql: str, field: str) -> dict[str, str]:
         """The columns that an expression uses, under the names that it has for them."""
@@ -122,7 +142,7 @@ def _evaluate(sql: str, field: str, inputs: Mapping[str, str], columns: Columns,
     try:
         # An aggregate would see only one worker's block of rows.
         if not expression.meta.is_row_separable(schema=frame.schema):
-            raise invalid_spec(f"{field} depends on other rows; aggregates and window functions cannot be used")
+            raise _not_row_wise(field)
         result = frame.with_columns(expression.alias("\0"))["\0"]
     except pl.exceptions.PolarsError as error:
         reason = Reason.INVALID_DATA if height else Reason.INVALID_SPEC

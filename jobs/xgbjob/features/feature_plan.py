@@ -1,6 +1,7 @@
 """Decides, from the spec and the files' columns, what is read and what becomes of it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,7 +12,7 @@ import polars as pl
 from xgbjob.evaluation.tasks import task_named
 from xgbjob.features.expressions import Expressions, empty_columns
 from xgbjob.features.layouts import common_layout
-from xgbjob.features.selection import choose_features
+from xgbjob.features.selection import Roles, Selection, choose_features
 from xgbjob.sources.catalog import Catalog
 from xgbjob.sources.columns import Columns
 from xgbjob_api.data import After
@@ -41,6 +42,7 @@ class FeaturePlan:
     after: tuple[str, float] | None
     """The column to split by, and its first value on the evaluation side."""
     declared_categorical: frozenset[str]
+    selection: Selection
     warnings: tuple[str, ...] = ()
 
 
@@ -78,13 +80,14 @@ def plan_features(spec: JobSpec, catalog: Catalog) -> FeaturePlan:
     time = resolved([after.column] if after else [], "split.after.column")
     key = resolved(data.split.key or [] if data.split else [], "split.key") or group
     categorical = resolved(data.categorical, "categorical")
-    chosen = choose_features(spec, layout, expressions, label, weight + group)
+    selection = choose_features(
+        spec, layout, catalog, expressions, Roles(label, weight, group, categorical, key + time)
+    )
+    chosen = selection.chosen
 
     checks = (layout.checks if layout else {}) | ({FILTER: data.filter} if data.filter else {})
     inputs = {reason: expressions.inputs(sql, check_field(reason)).values() for reason, sql in checks.items()}
     checked = [name for names in inputs.values() for name in names]
-    # An unused expression with a typo is still a fault.
-    expressions.dependencies(expressions.derive.keys() & data.derive.keys())
     read, derived = expressions.dependencies([*chosen, label, *weight, *group, *key, *time, *checked])
 
     has_classes = task_named(spec.task).has_classes
@@ -132,6 +135,8 @@ def plan_features(spec: JobSpec, catalog: Catalog) -> FeaturePlan:
         hashed_as_read=not key,
         after=(time[0], _threshold(after, columns[time[0]])) if after else None,
         declared_categorical=frozenset(categorical),
+        selection=selection,
+        warnings=selection.warnings,
     )
 
 
@@ -139,9 +144,14 @@ def _column_names(catalog: Catalog) -> list[str]:
     """Those of all the files, each as the first file to have it spells it. A column with no name is left out."""
     names: dict[str, None] = {}
     for source in catalog.one_per_schema:
-        earlier = set(map(catalog.aliases.key, names))
-        own = (catalog.aliases.canonical(name) for name in source.schema.names if name)
-        names |= dict.fromkeys(name for name in own if catalog.aliases.key(name) not in earlier)
+        earlier, schema = set(map(catalog.aliases.key, names)), source.schema
+        own = [catalog.aliases.canonical(name) for name in schema.names]
+        stored = Counter(map(catalog.aliases.key, own[: len(own) - schema.partitions]))
+        for at, name in enumerate(own):
+            key, is_folders = catalog.aliases.key(name), at >= len(own) - schema.partitions
+            # A file that has both `a` and `A` has two columns, whichever file comes first.
+            if name and (key not in earlier or stored[key] > 1) and not (is_folders and stored[key]):
+                names[name] = None
     return [name for name in names if not re.fullmatch(r"__index_level_\d+__|Unnamed: \d+", name)]
 
 

@@ -58,13 +58,18 @@ class Catalog:
 
         A column that a source lacks, has twice or holds in a type that cannot be read is missing from its sample.
         """
-        samples = []
-        for index, sample in self._stored.items():
-            source = self.sources[index]
-            types = source.schema.types
-            usable = {name: at[0] for name, at in self._matches(source, wanted).items() if len(at) == 1}
-            samples.append(sample.columns({name: at for name, at in usable.items() if types[at] != "unsupported"}))
-        return samples
+        return [sample.columns(self._usable(index, wanted)) for index, sample in self._stored.items()]
+
+    def sample_of_largest(self, wanted: Sequence[str]) -> Columns:
+        """A first look at many columns, which fetches them from one source only."""
+        return self._stored[self._largest].columns(self._usable(self._largest, wanted))
+
+    def longer_sample(self, wanted: Sequence[str]) -> list[Columns]:
+        """As `sample`, with more rows of the largest source. It is for a few columns."""
+        return [
+            (sample.longer if index == self._largest else sample.columns)(self._usable(index, wanted))
+            for index, sample in self._stored.items()
+        ]
 
     def readers(self, kinds: Mapping[str, ColumnKind], trained: Signature | None = None) -> list[Reader]:
         """A reader of these columns for each source, in the sources' order."""
@@ -96,6 +101,14 @@ class Catalog:
     @cached_property
     def _stored(self) -> dict[int, SourceSample]:
         return {index: SourceSample(self.sources[index]) for index in self._inspected}
+
+    @cached_property
+    def _largest(self) -> int:
+        return max(self._inspected, key=lambda index: self.sources[index].weight)
+
+    def _usable(self, index: int, wanted: Sequence[str]) -> dict[str, int]:
+        types, matches = self.sources[index].schema.types, self._matches(self.sources[index], wanted)
+        return {name: at[0] for name, at in matches.items() if len(at) == 1 and types[at[0]] != "unsupported"}
 
     def _inspect(self, wanted: Sequence[str]) -> None:
         for index in self._inspected:
@@ -135,15 +148,22 @@ class Catalog:
         return matches
 
     def _positions(self, source: Source, wanted: Sequence[str]) -> dict[str, int]:
-        positions = {}
+        positions: dict[str, int] = {}
+        names: dict[int, str] = {}
         for name, found in self._matches(source, wanted).items():
             if not found:
                 raise invalid_data(
                     f"{source} has no column {name!r}; {suggest(name, filter(None, source.schema.names))}"
                 )
             if len(found) > 1:
-                raise invalid_data(f"{source} has {len(found)} columns called {name!r}; rename one, or exclude it")
+                raise invalid_data(
+                    f"{source} has {len(found)} columns called {name!r}, which is ambiguous; rename one, as"
+                    " data.csv.columns can, or exclude it"
+                )
             positions[name] = found[0]
+            # A folder's name may spell a stored column in another way.
+            if (other := names.setdefault(found[0], name)) != name and not source.schema.partitions:
+                raise invalid_data(f"{source} has one column for both {other!r} and {name!r}, which is ambiguous")
         return positions
 
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from xgbjob.evaluation.tasks import default_metric, task_named
-from xgbjob_api.faults import invalid_spec, suggest
 from xgbjob_api.result import Signature
 
 Params = Mapping[str, Any]
@@ -19,25 +18,10 @@ def booster_params(params: Params, signature: Signature) -> dict[str, Any]:
     settings = {**params, **task_named(signature.task).objective(params, signature.classes), "tree_method": "hist"}
     settings["eval_metric"] = default_metric(settings["objective"]).eval_metric
     settings.pop(ROUNDS, None)
-    names = [feature.name for feature in signature.features]
-    for name in settings.keys() & {"monotone_constraints", "interaction_constraints"}:
-        settings[name] = _constraint(settings[name], names)
+    # The plan has restated both constraints by feature. XGBoost takes positions.
+    positions = {feature.name: at for at, feature in enumerate(signature.features)}
+    if signs := settings.pop("monotone_constraints", None):
+        settings["monotone_constraints"] = f"({','.join(str(signs.get(name, 0)) for name in positions)})"
+    if groups := settings.pop("interaction_constraints", None):
+        settings["interaction_constraints"] = str([[positions[name] for name in group] for group in groups])
     return settings
-
-
-def _constraint(value: Any, names: list[str]) -> str:
-    """In XGBoost's own notation, which has positions for names."""
-
-    def position(feature: int | str) -> int:
-        if isinstance(feature, str) and feature not in names:
-            raise invalid_spec(f"a constraint names {feature!r}, which is not a feature; {suggest(feature, names)}")
-        return names.index(feature) if isinstance(feature, str) else feature
-
-    if isinstance(value, dict):
-        signs = {position(name): sign for name, sign in value.items()}
-        value = [signs.get(at, 0) for at in range(len(names))]
-    if isinstance(value, str):
-        return value
-    if value and isinstance(value[0], list):
-        return str([list(map(position, group)) for group in value])
-    return f"({','.join(map(str, value))})" if value else ""

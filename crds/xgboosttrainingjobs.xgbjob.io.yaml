@@ -316,9 +316,9 @@ spec:
                   csv:
                     properties:
                       delimiter:
-                        pattern: ^[\t -~]$
+                        pattern: ^[\x01\t\x1c-~]$
                         type: string
-                        description: 'The character between fields. Default: sniffed.'
+                        description: "The character between fields; Hive's Ctrl-A is \"\\x01\". Default: sniffed."
                       quote:
                         pattern: ^[!-~]?$
                         type: string

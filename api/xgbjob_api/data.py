@@ -59,8 +59,8 @@ class SplitSpec(SpecModel):
 
 
 class Csv(SpecModel):
-    delimiter: str | None = Field(default=None, pattern=r"^[\t -~]$")
-    """The character between fields. Default: sniffed."""
+    delimiter: str | None = Field(default=None, pattern=r"^[\x01\t\x1c-~]$")
+    r"""The character between fields; Hive's Ctrl-A is "\x01". Default: sniffed."""
     quote: str | None = Field(default=None, pattern=r"^[!-~]?$")
     """The character around fields that hold a delimiter or a line break; empty for none. Default: a double quote."""
     encoding: str = "utf-8"

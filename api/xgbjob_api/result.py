@@ -161,6 +161,8 @@ class Signature(Record):
     """How the training files spelt numbers and dates, for a file that leaves it in doubt."""
     columns: dict[str, ColumnKind]
     """The columns that are read from files."""
+    list_lengths: dict[str, int] = {}
+    """For each column of lists that some of those come from, how many values a list has."""
     derive: dict[str, str]
     """The derived columns, each with its expression."""
     features: list[Feature]

@@ -4,6 +4,7 @@ FILES = 100_000
 COLUMNS = 20_000
 LINE_BYTES = 8 * 2**20
 CATEGORIES = 100_000
+CATEGORY_CHARACTERS = 32_000_000
 CLASSES = 1_000
 
 # A run fails when more than this share of its rows, or of one column's values, cannot be read.

@@ -209,7 +209,7 @@ def test_every_dropped_row_has_its_reason(tmp_path):
         (b"", "is empty"),
         (b"\n\n", "is empty"),
         (HEADER.encode(), "no rows are left"),
-        (b"PK\x03\x04...", "spreadsheet"),
+        (b"PK\x03\x04...", "not a whole zip file"),
         (b"PAR1" + b"\0" * 100, "not a whole Parquet file"),
         (gzip.compress(CLEAN.encode())[:-200], "not a whole gzip file"),
         (b"x,y\n1," + b"2" * (limits.LINE_BYTES + 1), "8 MiB"),

@@ -165,7 +165,7 @@ def test_a_damaged_row_group_is_named_whichever_thread_meets_it(small_blocks, tm
     source = plan_of(job(path, {"features": ["x"]})).train[0].source
     splits = list(source.splits([0, 1], range(source.weight)))
     for split in (splits[1], splits[0]):
-        assert "not a whole Parquet file" in refusal(split.read)
+        assert "not a whole Parquet file" in refusal(list, split.read())
 
 
 @pytest.mark.parametrize("threads", [1, 3])

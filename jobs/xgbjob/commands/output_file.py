@@ -9,9 +9,9 @@ import obstore
 import polars as pl
 import pyarrow.parquet as pq
 
+from xgbjob.sources.csv.cells import as_cells
 from xgbjob.storage.buckets import connect
 from xgbjob.storage.errors import storage_errors
-from xgbjob_api.faults import invalid_spec
 
 _PART_BYTES = 16 * 2**20
 """S3 takes 10,000 parts."""
@@ -23,9 +23,6 @@ def write_frames(frames: Iterable[pl.DataFrame], location: str) -> int:
     is_parquet, rows = location.endswith(".parquet"), 0
     remaining = iter(frames)
     first = next(remaining)
-    for name, dtype in first.schema.items():
-        if not is_parquet and (dtype.is_nested() or dtype in (pl.Binary, pl.Duration)):
-            raise invalid_spec(f"column {name!r} holds {dtype}, which CSV cannot; write a .parquet file")
 
     def counted() -> Iterator[pl.DataFrame]:
         nonlocal rows
@@ -44,7 +41,7 @@ def write_frames(frames: Iterable[pl.DataFrame], location: str) -> int:
 
 def _as_csv(frames: Iterator[pl.DataFrame]) -> Iterator[bytes]:
     for index, frame in enumerate(frames):
-        frame.write_csv(buffer := io.BytesIO(), include_header=not index)
+        as_cells(frame).write_csv(buffer := io.BytesIO(), include_header=not index)
         yield buffer.getvalue()
 
 

@@ -42,7 +42,7 @@ def main(arguments: Namespace) -> int:
     for warning in listing.warnings:
         print(warning, file=sys.stderr)
     options = _csv_options(scorer.signature.csv, arguments.csv)
-    catalog = open_catalog(files, scorer.naming, options, scorer.signature.columns)
+    catalog = open_catalog(files, scorer.naming, options, scorer.signature.columns, scorer.signature.list_lengths)
 
     counts = ReadCounts()
     rows = write_frames(_scored(catalog, scorer, counts), output)
@@ -79,7 +79,7 @@ def _scored(catalog: Catalog, scorer: Scorer, counts: ReadCounts) -> Iterator[pl
     """Every row of every file, in order. Neither a filter nor a recipe's cleaning drops any."""
     readers, added = scorer.readers(catalog), scorer.score(empty_columns(scorer.kinds), 0)
     template = pl.concat(
-        (_as_read(catalog, source, source.sample(_all_columns(source))).clear() for source in catalog.one_per_schema),
+        (_as_read(catalog, source, source.sample(list(source.originals))).clear() for source in catalog.one_per_schema),
         how="diagonal_relaxed",
     )
     if taken := [column.name for column in added if column.name in template.columns]:
@@ -95,9 +95,7 @@ def _scored(catalog: Catalog, scorer: Scorer, counts: ReadCounts) -> Iterator[pl
 
     # Sequential, since rows that have been written cannot be taken back if a split turns out to be misaligned.
     scans = (
-        Scan(
-            reader.source.sequential(), _all_columns(reader.source), range(reader.source.weight), partial(score, reader)
-        )
+        Scan(reader.source.sequential(), _all_columns(reader), range(reader.source.weight), partial(score, reader))
         for reader in readers
     )
     for blocks, _ in run_scans(scans, pl.thread_pool_size()):
@@ -107,16 +105,16 @@ def _scored(catalog: Catalog, scorer: Scorer, counts: ReadCounts) -> Iterator[pl
     counts.check()
 
 
-def _all_columns(source: Source) -> range:
-    return range(len(source.schema.names))
+def _all_columns(reader: Reader) -> list[int]:
+    return sorted({*reader.source.originals, *reader.projection})
 
 
 def _as_read(catalog: Catalog, source: Source, block: Block) -> pl.DataFrame:
     """All the columns, untouched, under the first source's names."""
-    first = catalog.sources[0].schema.names
+    first = catalog.sources[0].originals.values()
     own, by_key = set(first), {catalog.aliases.key(name): name for name in first}
     columns: dict[str, pl.Series] = {}
-    for position, name in enumerate(source.schema.names):
+    for position, name in source.originals.items():
         name = name if name in own else by_key.get(catalog.aliases.key(name), name)
         while name in columns:
             name += "_"

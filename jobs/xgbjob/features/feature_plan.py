@@ -12,6 +12,7 @@ import polars as pl
 from xgbjob.evaluation.tasks import task_named
 from xgbjob.features.expressions import Expressions, empty_columns
 from xgbjob.features.layouts import common_layout
+from xgbjob.features.lists import list_lengths, with_lists_spelt_out
 from xgbjob.features.selection import Roles, Selection, choose_features
 from xgbjob.sources.catalog import Catalog
 from xgbjob.sources.columns import Columns
@@ -64,6 +65,7 @@ def recipe_naming(name: str | None) -> ColumnNaming:
 
 def plan_features(spec: JobSpec, catalog: Catalog) -> FeaturePlan:
     """`spec` has its defaults filled in."""
+    spec = with_lists_spelt_out(spec, catalog)
     data, aliases, recipe, naming = spec.data, catalog.aliases, recipe_named(spec.recipe), recipe_naming(spec.recipe)
     layout_name = common_layout(naming.layouts, catalog)
     layout = next((each for each in recipe.layouts if each.name == layout_name), None)
@@ -117,6 +119,7 @@ def plan_features(spec: JobSpec, catalog: Catalog) -> FeaturePlan:
             naming=naming,
             csv=data.csv,
             columns=kinds,
+            list_lengths=list_lengths(catalog, kinds),
             derive={name: expressions.derive[name] for name in derived},
             features=_features(chosen, columns, categorical),
             hash_split=HashSplit(columns=hashed, as_read=not key, seed=spec.seed, fraction=fraction)

@@ -3,10 +3,13 @@
 import re
 import threading
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import polars as pl
 
+from xgbjob import limits
 from xgbjob.sources.columns import as_text
+from xgbjob_api.faults import invalid_data
 
 Categories = list[int] | list[str]
 
@@ -39,13 +42,21 @@ class GrowingVocabulary(Vocabulary):
         super().__init__([])
         self._column = column
         self._limit = limit
+        self._characters = 0
         self._lock = threading.Lock()
 
     def _look_up(self, names: list[str]) -> list[int | None]:
         with self._lock:
+            known = len(self.code_of)
             codes: list[int | None] = [self.code_of.setdefault(name, len(self.code_of)) for name in names]
+            self._characters += sum(map(len, islice(reversed(self.code_of), len(self.code_of) - known)))
         if len(self.code_of) > self._limit:
             raise TooManyCategories(self._column)
+        if self._characters > limits.CATEGORY_CHARACTERS:
+            raise invalid_data(
+                f"column {self._column!r} has over {limits.CATEGORY_CHARACTERS:,} characters in its different values,"
+                " which is the limit for categories; list it in data.exclude"
+            )
         return codes
 
 

@@ -13,6 +13,7 @@ from xgbjob.evaluation.tasks import task_named
 from xgbjob.features.expressions import Expressions
 from xgbjob.features.hashing import is_for_evaluation, row_hashes
 from xgbjob.features.layouts import common_layout
+from xgbjob.features.lists import check_list_lengths
 from xgbjob.features.matrix import matrix
 from xgbjob.features.vocabulary import Vocabulary
 from xgbjob.model.loading import open_published
@@ -66,6 +67,7 @@ class Scorer:
                 f"{catalog.sources[0]} has the {layout} layout, but the model was trained on the"
                 f" {self.signature.layout} layout, whose features differ"
             )
+        check_list_lengths(catalog, self.signature.list_lengths)
         return catalog.readers(self.kinds, self.signature)
 
     def score(self, columns: Columns, height: int) -> list[pl.Series]:

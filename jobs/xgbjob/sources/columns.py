@@ -32,9 +32,11 @@ def from_native(column: pl.Series, kind: ColumnKind) -> pl.Series:
             return column.dt.total_seconds(fractional=True)
         case "number":
             return finite(column).cast(pl.Float64)
+        case "datetime" if column.dtype == pl.Date:
+            return column.cast(pl.Datetime("us"))
         case "datetime":
-            naive = column.dt.replace_time_zone(None) if column.dtype == pl.Datetime else column
-            return naive.cast(pl.Datetime("us"))
+            # In this order, as a zone's offset can take nanoseconds past their end.
+            return column.dt.cast_time_unit("us").dt.replace_time_zone(None)
         case "time":
             return hours(column)
     return column

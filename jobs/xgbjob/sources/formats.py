@@ -1,13 +1,17 @@
 """Opens files as sources, by what they hold rather than by their names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from types import MappingProxyType
 
 from xgbjob.sources import parquet
 from xgbjob.sources.aliases import ColumnAliases
 from xgbjob.sources.catalog import Catalog
-from xgbjob.sources.csv.dialect import CsvOpener
+from xgbjob.sources.compression import compression_of, unpacked
+from xgbjob.sources.csv.opener import CsvOpener
 from xgbjob.sources.discovery import Input
+from xgbjob.sources.flat import flattened
+from xgbjob.sources.other_formats import MAGIC_BYTES, check_magic, check_name, is_binary
 from xgbjob.sources.source import Source
 from xgbjob.storage.files import InputFile
 from xgbjob_api.data import Csv
@@ -15,25 +19,41 @@ from xgbjob_api.faults import invalid_data
 from xgbjob_api.result import ColumnNaming
 
 _REQUESTS_AT_ONCE = 32
-_ARCHIVE_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"BZh9", b"\xfd7zX", b"\x28\xb5\x2f\xfd")
 
 
-def open_catalog(inputs: Sequence[Input], naming: ColumnNaming, csv: Csv, expected: Iterable[str]) -> Catalog:
-    """`expected` are column names that a header line would hold."""
+def open_catalog(
+    inputs: Sequence[Input],
+    naming: ColumnNaming,
+    csv: Csv,
+    expected: Iterable[str],
+    list_lengths: Mapping[str, int] = MappingProxyType({}),
+) -> Catalog:
+    """`expected` are column names that a header line would hold. `list_lengths` are those that a model knows."""
     aliases = ColumnAliases(naming.aliases)
     opener = CsvOpener(csv, aliases, [*expected, *naming.aliases], naming.headerless)
-    return Catalog(_open_sources(inputs, opener), aliases, csv)
+    return Catalog(flattened(_open_sources(inputs, opener), aliases, list_lengths), aliases, csv)
+
+
+def _open_file(file: InputFile, csv: CsvOpener) -> Source:
+    with file.open() as stream:
+        head = stream.read(MAGIC_BYTES)
+    if compression := compression_of(head):
+        with unpacked(file, compression) as content:
+            head = content.read(MAGIC_BYTES)
+    is_parquet = head.startswith(parquet.MAGIC) and is_binary(head)
+    if compression and (is_parquet or compression_of(head)):
+        inner = "a Parquet file" if is_parquet else f"a {compression_of(head)} file"
+        raise invalid_data(f"{file} is {inner} inside a {compression} file; unpack it")
+    if is_parquet:
+        return parquet.ParquetSource.open(file)
+    check_magic(file, head)
+    check_name(file, str(file))
+    return csv.open(file, compression)
 
 
 def _open_sources(inputs: Sequence[Input], csv: CsvOpener) -> list[Source]:
     def open_source(found: Input) -> Source:
-        if isinstance(found, Source):
-            return found
-        with found.open() as stream:
-            magic = stream.read(4)
-        if magic.startswith(_ARCHIVE_MAGIC):
-            raise invalid_data(f"{found} is a spreadsheet or an archive; save it as CSV, gzipped CSV or Parquet")
-        return parquet.ParquetSource.open(found) if magic == parquet.MAGIC else csv.open(found, magic)
+        return found if isinstance(found, Source) else _open_file(found, csv)
 
     # The first file goes alone, so that the others can reuse its dialect. Threads only help with a store's latency.
     sources = [open_source(inputs[0])]

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from itertools import chain
 from typing import Generic, TypeVar
 
 from xgbjob.sources.source import Block, Source, Split
@@ -12,6 +13,7 @@ T = TypeVar("T")
 
 _PREFETCHED_SOURCES = 16
 _FINISHED_AHEAD = 2
+_HELD_BYTES = 64 * 2**20
 
 
 @dataclass(frozen=True)
@@ -24,13 +26,13 @@ class Scan(Generic[T]):
     transform: Callable[[Block], T]
 
 
-def run_scans(scans: Iterable[Scan[T]], threads: int) -> Iterator[tuple[list[T], int]]:
+def run_scans(scans: Iterable[Scan[T]], threads: int) -> Iterator[tuple[Iterable[T], int]]:
     """For each split, in order: what was made of its blocks, and its weight.
 
     The calling thread counts as one of `threads`: it lists splits, and its caller takes results, only while a thread
     of the pool is idle.
     """
-    pending: deque[Future[tuple[list[T], int]]] = deque()
+    pending: deque[Future[tuple[Iterable[T], int]]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for scan, source in _prefetched(scans):
             for split in source.splits(scan.positions, scan.part):
@@ -43,8 +45,14 @@ def run_scans(scans: Iterable[Scan[T]], threads: int) -> Iterator[tuple[list[T],
             yield pending.popleft().result()
 
 
-def _read(split: Split, transform: Callable[[Block], T]) -> tuple[list[T], int]:
-    return [transform(block) for block in split.read()], split.weight
+def _read(split: Split, transform: Callable[[Block], T]) -> tuple[Iterable[T], int]:
+    """A few stored bytes can hold any number of blocks. Past a bound, the caller reads each as it takes it."""
+    blocks, made, size = iter(split.read()), [], 0
+    for block in blocks:
+        made.append(transform(block))
+        if (size := size + block.size) > _HELD_BYTES:
+            return chain(made, map(transform, blocks)), split.weight
+    return made, split.weight
 
 
 def _prefetched(scans: Iterable[Scan[T]]) -> Iterator[tuple[Scan[T], Source]]:

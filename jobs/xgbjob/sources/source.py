@@ -12,6 +12,7 @@ from xgbjob.arrays import Array
 from xgbjob_api.data import ColumnKind
 
 BLOCK_BYTES = 8 * 2**20
+INT96 = "timestamp[int96]"
 
 ColumnType = ColumnKind | Literal["string", "null", "unsupported"]
 """A kind, where the source has typed the column. A "string" may hold anything, and a "null" holds nothing."""
@@ -33,6 +34,8 @@ class Schema:
     """Of delimited text. It bears on what a comma in a number can mean."""
     partitions: int = 0
     """How many of the last columns come from folders' names. They give way to a stored column of the same name."""
+    lists: tuple[tuple[int, ColumnType], ...] = ()
+    """The positions of the columns of lists, each with the type of its values."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,15 @@ class Block:
     def take(self, rows: Array) -> "Block":
         """The values of the rows at these positions."""
         return Block({at: column.gather(rows) for at, column in self.columns.items()}, len(rows))
+
+    def slice(self, start: int, stop: int) -> "Block":
+        """The values of these rows."""
+        return Block({at: column[start:stop] for at, column in self.columns.items()}, min(stop, self.height) - start)
+
+    @property
+    def size(self) -> int:
+        """About the bytes that it takes, with a null counted as a number, which is what it becomes."""
+        return sum(max(int(column.estimated_size()), 8 * self.height) for column in self.columns.values())
 
     @property
     def unusable(self) -> dict[str, pl.Series]:
@@ -98,6 +110,11 @@ class Source(ABC):
     @abstractmethod
     def splits(self, positions: Sequence[int], part: range) -> Iterator[Split]:
         """These columns of the rows that fall to a part of `range(weight)`. Adjoining parts share and skip no row."""
+
+    @property
+    def originals(self) -> dict[int, str]:
+        """The positions that give the columns just as they are stored, each with its name."""
+        return dict(enumerate(self.schema.names))
 
     def sample(self, positions: Sequence[int]) -> Block:
         """A bounded number of rows, the same each time."""

@@ -1,20 +1,19 @@
 """A CSV file as UTF-8 bytes, cut into pieces that end with a whole record."""
 
-import gzip
 import io
 import re
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Protocol
 
 from xgbjob import limits
+from xgbjob.sources.compression import Compression, unpacked
 from xgbjob.sources.source import MisalignedSplit
 from xgbjob.storage.files import InputFile
 from xgbjob_api.faults import Fault, invalid_data
 
-GZIP_MAGIC = b"\x1f\x8b"
+HIVE_DELIMITER = "\x01"
 _NEXT_FIELD_OF_LINES = re.compile(rb'(?:[^"]*+"[^"\n]*+")*+[^"]*+("[^"]*+")')
 
 
@@ -41,6 +40,8 @@ class Dialect:
     padded: bool
     """Whether spaces stand between delimiters and quotes."""
     quote_is_given: bool
+    aligned: bool = False
+    """Whether any run of spaces and tabs is one delimiter."""
 
     def normalize(self, data: bytes) -> bytes:
         """As Polars expects it. Doing this twice changes nothing more."""
@@ -52,18 +53,37 @@ class Dialect:
             data = re.sub(rb"(%b) +(%b|\r?\n)" % (quote, delimiter), rb"\1\2", data)
         return data
 
+    def outside_quotes(self, data: bytes, change: Callable[[bytes], bytes]) -> bytes:
+        """`change` sees each quoted stretch as one quote, which it must keep."""
+        if not (quote := self.quote.encode()) or quote not in data:
+            return change(data)
+        parts = data.split(quote)
+        parts[::2] = change(quote.join(parts[::2])).split(quote)
+        return quote.join(parts)
+
+    def without_alignment(self, data: bytes) -> bytes:
+        """Whole lines, with one space between their fields."""
+
+        def squeezed(text: bytes) -> bytes:
+            text = text.replace(b"\t", b" ").replace(b"\r", b" ")
+            while b"  " in text:
+                text = text.replace(b"  ", b" ")
+            return text.replace(b"\n ", b"\n").replace(b" \n", b"\n").strip(b" ")
+
+        return self.outside_quotes(data, squeezed)
+
 
 @dataclass(frozen=True)
 class StreamFormat:
     """What stands between a file's bytes and UTF-8 lines."""
 
-    gzipped: bool
+    compression: Compression | None
     encoding: str
     cr_newlines: bool = False
 
     @property
     def is_plain(self) -> bool:
-        return not self.gzipped and not self._recoded
+        return not self.compression and not self._recoded
 
     @property
     def _recoded(self) -> bool:
@@ -72,13 +92,10 @@ class StreamFormat:
     @contextmanager
     def open(self, file: InputFile) -> Iterator[Readable]:
         try:
-            with file.open() as stream:
-                unpacked: IO[bytes] = gzip.open(stream) if self.gzipped else stream  # type: ignore[assignment]  # noqa: SIM115
-                yield _Recoded(io.TextIOWrapper(unpacked, self.encoding)) if self._recoded else unpacked
+            with unpacked(file, self.compression) as stream:
+                yield _Recoded(io.TextIOWrapper(stream, self.encoding)) if self._recoded else stream
         except UnicodeError:
             raise wrong_encoding(file, self.encoding) from None
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise invalid_data(f"{file} is not a whole gzip file: {error}") from None
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Self
 import polars as pl
 
 from xgbjob.sources.csv.records import (
+    HIVE_DELIMITER,
     Dialect,
     StreamFormat,
     check_stray_quotes,
@@ -18,13 +19,18 @@ from xgbjob.sources.csv.records import (
     unclosed_quote,
     wrong_encoding,
 )
+from xgbjob.sources.csv.short_lines import of_bounded_height
 from xgbjob.sources.file_source import FileSource
 from xgbjob.sources.source import BLOCK_BYTES, Block, MisalignedSplit, Split, concatenate
 from xgbjob_api.faults import Fault, invalid_data
 
 _TOTALS = r"(?i)^(grand |sub-?)?(totals?|sum):?$"
+_FENCE = r"^(```|~~~)\w*$"
 _PADDING = " \t\ufeff\x1a"
 _SAMPLE_BYTES = 2**19
+_BLOCK_CELLS = 2**23
+_SAMPLE_CELLS = 2**20
+_FEWEST_SAMPLED_CELLS = 1000
 _PROBES = 8
 _WIDE = 300
 _NAMES_WATCHED = 100
@@ -68,25 +74,30 @@ class CsvSource(FileSource):
     def _pieces(self, positions: Sequence[int], part: range) -> Iterator[Split]:
         """All workers scan a stream, and each parses the pieces that a low-discrepancy sequence puts in its part."""
 
-        def read(piece: bytes, is_last: bool) -> list[Block]:
-            return [self._block(piece, positions, is_last=is_last)]
-
         for index, (piece, following) in enumerate(pairwise(chain(self._stream(_STREAM_BYTES), [b""]))):
             if part.start <= index * _GOLDEN_RATIO % 1 * self.file.size < part.stop:
-                yield Split(len(piece), partial(read, piece, not following))
+                yield Split(len(piece), partial(self._blocks, piece, positions, is_last=not following))
 
     def _stored_sample(self, positions: Sequence[int]) -> Block:
-        blocks = [self._block(piece, positions, is_last=False) for piece in islice(self._stream(_SAMPLE_BYTES), 1)]
+        pieces = self._stream(_SAMPLE_BYTES)
+        from_start = (block for piece in pieces for block in self._blocks(piece, positions, _SAMPLE_CELLS))
+        blocks = []
+        # One block is enough, unless it was mostly blank lines.
+        for block in filter(lambda block: block.height, from_start):
+            blocks.append(block)
+            cells = sum(each.height for each in blocks) * len(self.stored.names)
+            if cells >= _FEWEST_SAMPLED_CELLS or sum(each.size for each in blocks) >= _SAMPLE_BYTES // 2:
+                break
         if self._has_ranges and self.file.size > _SAMPLE_BYTES:
             # A sorted file's head can be all one day, or all empty in some column.
             for probe in range(1, _PROBES + 1):
                 stop = _SAMPLE_BYTES + (self.file.size - _SAMPLE_BYTES) * probe // _PROBES
                 # A probe may land inside quotes. A real fault there is met again when the rows are read.
                 with suppress(MisalignedSplit, Fault):
-                    blocks += self._range(positions, stop - _SAMPLE_BYTES // 16, stop)
+                    blocks += islice(self._range(positions, stop - _SAMPLE_BYTES // 16, stop, _SAMPLE_CELLS // 16), 1)
         return concatenate(blocks, positions)
 
-    def _range(self, positions: Sequence[int], start: int, stop: int) -> Iterator[Block]:
+    def _range(self, positions: Sequence[int], start: int, stop: int, cells: int = _BLOCK_CELLS) -> Iterator[Block]:
         """The lines that start within these bytes."""
         with self.file.open() as stream:
             start, stop = (
@@ -99,7 +110,7 @@ class CsvSource(FileSource):
         reaches_end = stop >= self.file.size
         pieces = records([data], self.file, self.dialect, whole_file=reaches_end and start == self.first_row)
         if piece := b"".join(pieces):
-            yield self._block(piece, positions, is_last=reaches_end)
+            yield from self._blocks(piece, positions, cells, is_last=reaches_end)
 
     def _stream(self, size: int) -> Iterator[bytes]:
         with self.stream_format.open(self.file) as stream:
@@ -121,6 +132,7 @@ class CsvSource(FileSource):
                     has_header=False,
                     separator=self.dialect.delimiter,
                     quote_char=self.dialect.quote or None,
+                    null_values="\\N" if self.dialect.delimiter == HIVE_DELIMITER else None,
                     schema=dict.fromkeys(map(str, range(width + 1)), pl.String),
                     missing_columns="insert",
                     extra_columns="ignore",
@@ -136,18 +148,31 @@ class CsvSource(FileSource):
 
         return frame.slice(1)
 
+    def _blocks(
+        self, piece: bytes, positions: Sequence[int], cells: int = _BLOCK_CELLS, *, is_last: bool = False
+    ) -> Iterator[Block]:
+        """Each of about `cells` cells at most."""
+        if self.dialect.aligned:
+            piece = self.dialect.without_alignment(piece)
+        parts = of_bounded_height(piece, self.file, self.dialect, max(2, cells // len(self.stored.names)))
+        for part, following in pairwise(chain(parts, [b""])):
+            yield self._block(part, positions, is_last=is_last and not following)
+
     def _block(self, piece: bytes, positions: Sequence[int], *, is_last: bool) -> Block:
         width, totals = len(self.stored.names), None
         # One column past the last shows the fields that have no column.
-        frame = self._parse(piece, sorted({0, *positions, width}))
+        frame = self._parse(piece, sorted({0, *positions, width, *[width - 1] * self.dialect.aligned}))
         check_stray_quotes(piece, self.file, self.dialect, frame.height, width)
-        # Only a row whose first cell is blank, a column's name or a word for a total needs a closer look.
+        # Only a row whose first cell is blank, a column's name, a fence or a word for a total needs a closer look.
         words = "|".join(map(pl.escape_regex, ["", *(self.header or ())[:_NAMES_WATCHED]]))
-        if frame["0"].null_count() or frame["0"].str.contains(f"^[{_PADDING}]*({words})[{_PADDING}]*$|{_TOTALS}").any():
+        doubtful = f"^[{_PADDING}]*({words})[{_PADDING}]*$|{_FENCE}|{_TOTALS}"
+        if frame["0"].null_count() or frame["0"].str.contains(doubtful).any():
             frame = frame.filter(self._are_rows(frame.drop(str(width)), piece))
             totals = frame["0"].str.contains(_TOTALS).fill_null(False)
             if self.starts_with_text and not (is_last and totals.sum() == 1 and totals[-1]):
                 totals = None
+        if self.dialect.aligned:
+            self._check_aligned(frame, totals)
         surplus = frame[str(width)]
         malformed = None if surplus.null_count() == frame.height else (surplus.str.strip_chars() != "").fill_null(False)
         columns, example = {at: frame[str(at)] for at in positions}, None
@@ -156,16 +181,27 @@ class CsvSource(FileSource):
             example = " ".join(str(column[row]) for column in columns.values())[:100]
         return Block(columns, frame.height, malformed, example, totals)
 
+    def _check_aligned(self, frame: pl.DataFrame, totals: pl.Series | None) -> None:
+        is_short = frame[str(len(self.stored.names) - 1)].is_null()
+        if (short := frame.filter(is_short if totals is None else is_short & ~totals)).height:
+            raise invalid_data(
+                f"{self.file} has columns aligned by spaces, and a row, starting {str(short['0'][0])[:100]!r}, with too"
+                " few fields to tell which is missing; write NA for a missing value, or use a delimiter"
+            )
+
     def _are_rows(self, frame: pl.DataFrame, piece: bytes) -> pl.Series:
-        """False for a blank line, and for the header where it comes again, as in files that were joined."""
+        """False for a blank line, a Markdown fence, and the header where it comes again, as in joined files."""
 
         def all_of(cells: pl.DataFrame, test: Callable[[pl.Expr, int], pl.Expr]) -> pl.Series:
             tests = (test(pl.col(name).str.strip_chars(_PADDING).fill_null(""), int(name)) for name in cells.columns)
             return cells.select(pl.all_horizontal(tests)).to_series()
 
-        blank = all_of(frame, lambda cell, _: cell == "")
+        def is_blank(cell: pl.Expr, at: int) -> pl.Expr:
+            return (cell if at else cell.str.replace(_FENCE, "")) == ""
+
+        blank = all_of(frame, is_blank)
         if blank.any() and frame.width < len(self.stored.names):
-            blank = all_of(self._parse(piece, range(len(self.stored.names))), lambda cell, _: cell == "")
+            blank = all_of(self._parse(piece, range(len(self.stored.names))), is_blank)
         if not (header := self.header):
             return ~blank
         again = all_of(frame, lambda cell, at: cell == header[at])

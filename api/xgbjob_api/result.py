@@ -64,9 +64,11 @@ class Baseline(Record):
     run_id: str
     """The run whose model was the latest."""
     metrics: dict[str, float]
-    """That model's metrics on the new run's evaluation rows."""
+    """That model's metrics on those of the new run's evaluation rows that it was not trained on."""
+    rows: int | None = None
+    """How many rows those are."""
     compared_with: dict[str, float] | None = None
-    """Where that model was trained on some of those rows: the new model's metrics on the others, which both cover."""
+    """Where they are not all the evaluation rows: the new model's metrics on them."""
 
 
 class Summary(Record):
@@ -128,6 +130,10 @@ class HashSplit(Record):
     """Whether they are hashed before any is replaced by a derived column."""
     seed: int
     fraction: float
+    rows_per_record: int | None = None
+    """Equal rows drew their sides in runs of this many. None where they all stayed together."""
+    record_id: str | None = None
+    """The column that told their records apart instead."""
 
 
 class LayoutColumns(Record):

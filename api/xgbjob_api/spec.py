@@ -24,7 +24,7 @@ PLURAL = "xgboosttrainingjobs"
 MAX_TRIALS = 1000
 
 _LABEL_OR_RECIPE = "data.label is required without a recipe"
-_ACCEPT_IS_EMPTY = "give threshold, maxRegressionPercent or both"
+_ACCEPT_IS_EMPTY = "give threshold, maxRegressionPercent or minRows"
 _TRIALS_UNUSED = "trials is only for strategy auto"
 _RANKING_NEEDS_GROUP = "task ranking requires data.group"
 
@@ -61,7 +61,9 @@ class Output(SpecModel):
 
 
 class Accept(SpecModel):
-    model_config = rules(("has(self.threshold) || has(self.maxRegressionPercent)", _ACCEPT_IS_EMPTY))
+    model_config = rules(
+        ("has(self.threshold) || has(self.maxRegressionPercent) || has(self.minRows)", _ACCEPT_IS_EMPTY)
+    )
 
     metric: Metric | None = None
     """The metric to judge by. Default: rmse, auc or ndcg, by task."""
@@ -70,11 +72,11 @@ class Accept(SpecModel):
     max_regression_percent: float | None = Field(default=None, ge=0)
     """How much worse than the current model, scored again on this run's evaluation rows, a model may be."""
     min_rows: int = Field(default=30, ge=1)
-    """The fewest evaluation rows on which a model can be accepted."""
+    """The fewest evaluation rows on which a model is judged, or compared with the current one. Default: 30."""
 
     @model_validator(mode="after")
     def _has_a_condition(self) -> Self:
-        if self.threshold is None and self.max_regression_percent is None:
+        if self.threshold is None and self.max_regression_percent is None and "min_rows" not in self.model_fields_set:
             raise ValueError(_ACCEPT_IS_EMPTY)
         return self
 
@@ -110,6 +112,16 @@ class JobSpec(RuntimeSpec):
     """A gate: a model that fails it is kept with its report, but does not become the latest."""
     retrain: Retrain = Field(default_factory=Retrain)
     """When to train again though no other field has changed."""
+
+    @property
+    def has_folds(self) -> bool:
+        """Of a spec with its defaults, as is the next."""
+        return self.tuning.strategy != "none" or self.early_stopping_rounds is not None
+
+    @property
+    def splits_by_hash(self) -> bool:
+        """Whether a hash decides the rows' sides, or their folds."""
+        return not self.data.split.after if self.data.split else self.has_folds
 
     @model_validator(mode="after")
     def _fields_agree(self) -> Self:

@@ -1,5 +1,6 @@
 """A run, from the spec to the published model. The command line and the driver pod both call `run`."""
 
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -56,6 +57,7 @@ def run(
     with Session(cluster, identity.id, preload=["xgbjob.worker"]) as session, ThreadPoolExecutor(1) as background:
         # The heavy libraries load here, while the JVM starts.
         from xgbjob.distributed.stage import run_stage
+        from xgbjob.model.lineage import CurrentModel
         from xgbjob.plan import compares_models, make_plan
         from xgbjob.publishing.publisher import Publisher
         from xgbjob.sources.contents import LocalContents
@@ -67,13 +69,14 @@ def run(
         is_same = latest and is_reusable(latest) and latest.is_of(identity.training_hash, inputs.fingerprint)
         if latest and is_same and _still_passes(spec, latest) and contents.are_as(latest.input_contents):
             return Outcome(latest, unchanged=True)
-        current = (latest.signature, store.model_of(latest)) if latest and compares_models(spec) else None
+        current = CurrentModel.read(store, latest) if latest and compares_models(spec) else None
         plan = make_plan(with_defaults(spec), inputs, current)
 
         # Writing first shows, before any GPU time is spent, that the model can be published.
         publisher = Publisher(store, attempt_folder(identity, attempt), identity, inputs.fingerprint, started)
         store.announce(identity)
         publisher.record_spec(spec)
+        publisher.record_inputs(inputs)
 
         progress = _ProgressListener(on_progress, background)
         with contents.recording() as recorded:
@@ -81,14 +84,16 @@ def run(
             publisher = replace(publisher, contents=recorded())
         session.release()
         on_progress(Progress(stage="save"))
-        return _serve(store, store.commit(publisher.publish(plan, trained, latest, progress.first_at - started)))
+        return _serve(store, store.commit(publisher.publish(plan, trained, progress.first_at - started)))
 
 
 def _still_passes(spec: JobSpec, latest: Result) -> bool:
     """`accept` is no part of the training hash, so it may have been tightened since the latest model passed it."""
     from xgbjob.evaluation.gate import judge
 
-    return judge(spec, latest.metrics, None)[0]
+    # Release 3088874 had no minRows, and an upgrade alone retrains nothing.
+    is_exempt = spec.accept and not latest.inputs_uri and "min_rows" not in spec.accept.model_fields_set
+    return judge(spec, latest.metrics, sys.maxsize if is_exempt else latest.rows.evaluation, None)[0]
 
 
 def _serve(store: RunStore, committed: Result) -> Outcome:

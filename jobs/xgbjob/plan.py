@@ -3,17 +3,16 @@
 import re
 from dataclasses import dataclass, replace
 
+from xgbjob.baseline import BaselinePlan, plan_baseline
+from xgbjob.evaluation.gate import Incomparable
 from xgbjob.features.constraints import with_named_constraints
 from xgbjob.features.feature_plan import FeaturePlan, plan_features, recipe_naming
-from xgbjob.model.scorer import Scorer, expressions_of
-from xgbjob.sources.catalog import Catalog
+from xgbjob.model.lineage import CurrentModel
 from xgbjob.sources.formats import open_catalog
 from xgbjob.sources.inputs import Inputs
 from xgbjob.sources.reader import Reader
 from xgbjob.sources.text.parsing import ParseOptions
 from xgbjob_api.data import Data
-from xgbjob_api.faults import Fault
-from xgbjob_api.result import Signature
 from xgbjob_api.spec import JobSpec
 
 
@@ -26,28 +25,32 @@ class Plan:
     feature_plan: FeaturePlan
     train: list[Reader]
     evaluation: list[Reader]
-    current: tuple[Signature, bytes] | None = None
+    baseline: BaselinePlan | Incomparable | None
     """The model to compare with, which each reader's `baseline` feeds."""
-    why_no_current: str | None = None
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[str, ...]
 
 
-def make_plan(spec: JobSpec, inputs: Inputs, current: tuple[Signature, bytes] | None = None) -> Plan:
+def make_plan(spec: JobSpec, inputs: Inputs, current: CurrentModel | None = None) -> Plan:
     """`current` is the latest model, for a spec whose gate compares with it."""
     naming = recipe_naming(spec.recipe)
     catalog = open_catalog([*inputs.train, *inputs.evaluation], naming, spec.data.csv, _mentioned(spec.data))
     feature_plan = plan_features(spec, catalog)
     spec = with_named_constraints(spec, feature_plan.signature.features, feature_plan.selection, catalog.aliases)
-    readers, why_not = catalog.readers(feature_plan.signature.columns), None
+    readers = catalog.readers(feature_plan.signature.columns)
     feature_plan = _with_parse_options(feature_plan, readers[0].parse_options)
-    if compares_models(spec):
-        baselines = _baseline_readers(current, feature_plan, catalog)
-        if isinstance(baselines, str):
-            current, why_not = None, baselines
+    if record_id := feature_plan.record_id:
+        positions = {source.schema: catalog.position(source, record_id) for source in catalog.one_per_schema}
+        readers = [replace(reader, record_id=positions[reader.source.schema]) for reader in readers]
+    baseline: BaselinePlan | Incomparable | None = None
+    if current:
+        planned = plan_baseline(current, feature_plan.signature, inputs, catalog)
+        if isinstance(planned, str):
+            baseline = Incomparable(current.result.run_id, planned)
         else:
-            readers = [replace(reader, baseline=baseline) for reader, baseline in zip(readers, baselines, strict=True)]
+            baseline, theirs = planned
+            readers = [replace(reader, baseline=other) for reader, other in zip(readers, theirs, strict=True)]
     train, evaluation = readers[: len(inputs.train)], readers[len(inputs.train) :]
-    return Plan(spec, feature_plan, train, evaluation, current, why_not, (*inputs.warnings, *feature_plan.warnings))
+    return Plan(spec, feature_plan, train, evaluation, baseline, (*inputs.warnings, *feature_plan.warnings))
 
 
 def _with_parse_options(feature_plan: FeaturePlan, parse_options: ParseOptions) -> FeaturePlan:
@@ -57,31 +60,6 @@ def _with_parse_options(feature_plan: FeaturePlan, parse_options: ParseOptions) 
 
 def compares_models(spec: JobSpec) -> bool:
     return spec.accept is not None and spec.accept.max_regression_percent is not None
-
-
-def current_scorer(current: tuple[Signature, bytes], new: Signature) -> Scorer:
-    """If the split has changed, some evaluation rows were the current model's training rows."""
-    return Scorer(*current, with_split=new.hash_split not in (None, current[0].hash_split))
-
-
-def _target(signature: Signature) -> object:
-    read, derived = expressions_of(signature).dependencies([signature.label])
-    return signature.task, {name.casefold() for name in read}, [signature.derive[name] for name in derived]
-
-
-def _baseline_readers(
-    current: tuple[Signature, bytes] | None, feature_plan: FeaturePlan, catalog: Catalog
-) -> list[Reader] | str:
-    """The files as the current model reads them, or why it cannot be compared."""
-    if not current:
-        return "there is no current model"
-    old, new = current[0], feature_plan.signature
-    if _target(old) != _target(new):
-        return "the current model has another label or task"
-    try:
-        return current_scorer(current, new).readers(catalog)
-    except Fault as fault:
-        return f"the current model cannot score these files ({fault.message[:300]})"
 
 
 def _mentioned(data: Data) -> list[str]:

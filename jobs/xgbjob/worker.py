@@ -5,24 +5,27 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
+from xgbjob.baseline import BaselinePlan
 from xgbjob.dataset import folds, ordering
 from xgbjob.dataset.loading import Shard, load
 from xgbjob.dataset.scratch import Scratch
 from xgbjob.dataset.statistics import Profile, ReportStatistics, profile
 from xgbjob.distributed import collective
 from xgbjob.distributed.worker_context import WorkerContext
+from xgbjob.evaluation.gate import Incomparable
 from xgbjob.evaluation.metrics import Evaluation
 from xgbjob.evaluation.tasks import task_named
+from xgbjob.model.lineage import RowSample
 from xgbjob.plan import Plan
 from xgbjob.progress import StageTimer
-from xgbjob.training import allocator, memory, scoring
+from xgbjob.training import allocator, comparison, memory, scoring
 from xgbjob.training.devices import Device, open_device
 from xgbjob.training.errors import as_fault
 from xgbjob.training.matrices import MatrixBuilder
 from xgbjob.training.parameters import ROUNDS, Params, objective_of
 from xgbjob.training.trainer import Trainer
 from xgbjob.tuning.search import tune
-from xgbjob_api.result import RowCounts, Search, Signature, Stage
+from xgbjob_api.result import Baseline, RowCounts, Search, Signature, Stage
 from xgbjob_api.runtime import DeviceKind
 from xgbjob_api.spec import JobSpec
 
@@ -36,11 +39,10 @@ class Trained:
     params: dict[str, Any]
     search: Search | None
     evaluation: Evaluation
-    baseline: Evaluation | None
-    compared_with: Evaluation | None
-    """The new model on the baseline's rows."""
+    baseline: Baseline | Incomparable | None
     rows: RowCounts
     unreadable_values: dict[str, int]
+    training_rows: RowSample | None
     statistics: ReportStatistics
     device: DeviceKind
     device_name: str
@@ -86,13 +88,15 @@ def work(plan: Plan, device: Device, context: WorkerContext) -> Trained | None:
             params, search = tune(spec, trainer, folds.k_fold(shard.train, spec.tuning.folds, by_time), advance)
     with stage("train") as advance:
         patience = spec.early_stopping_rounds
-        booster = trainer.fit(params, (folds.holdout(shard.train, by_time), patience) if patience else None, advance)
+        holdout = folds.holdout(shard.train, by_time) if patience else None
+        booster = trainer.fit(params, (holdout, patience) if holdout and patience else None, advance)
     with stage("transform") as advance:
         transformed = scoring.transform(booster, shard, device, advance)
     with stage("evaluate"):
-        evaluation, baseline, compared_with = scoring.evaluate(transformed.predicted, signature), None, None
-        if plan.current:
-            baseline, compared_with = scoring.compare(transformed.predicted, signature, plan.current[0])
+        evaluation = scoring.evaluate(transformed.predicted, signature)
+        baseline: Baseline | Incomparable | None = plan.baseline if isinstance(plan.baseline, Incomparable) else None
+        if isinstance(plan.baseline, BaselinePlan) and spec.accept:
+            baseline = comparison.compare(transformed.predicted, shard, plan.baseline, spec.accept.min_rows)
 
     peaks, spilled = zip(
         *collective.all_gather((memory.peak_memory(), external.peak_bytes if external else 0)), strict=True
@@ -107,9 +111,9 @@ def work(plan: Plan, device: Device, context: WorkerContext) -> Trained | None:
         search,
         evaluation,
         baseline,
-        compared_with,
-        shard.counts,
+        shard.counts.model_copy(update={"validation": holdout.validation_rows if holdout else 0}),
         shard.unreadable_values,
+        shard.training_rows,
         ReportStatistics(found.columns, found.report_sample, transformed.sample, transformed.means),
         device.kind,
         device.name,

@@ -25,7 +25,9 @@ from xgbjob.dataset.spool import Spool
 from xgbjob.dataset.store import BatchStore
 from xgbjob.distributed import collective
 from xgbjob.distributed.worker_context import WorkerContext
-from xgbjob.plan import make_plan
+from xgbjob.model.lineage import CurrentModel
+from xgbjob.model.output_folder import LATEST
+from xgbjob.plan import compares_models, make_plan
 from xgbjob.publishing.publisher import Publisher
 from xgbjob.publishing.run_store import RunStore, attempt_folder
 from xgbjob.sources.inputs import find_inputs
@@ -152,10 +154,16 @@ def identity(spec=None, name="job", number=1, uid=None):
 
 
 def published(written, output, workers=1):
-    store, run = RunStore(str(output)), identity(written)
+    """A run, with its gate."""
+    store, spec = RunStore(str(output)), JobSpec.parse(written)
+    latest, run = store.result_at(LATEST), identity(written)
+    current = CurrentModel.read(store, latest) if latest and compares_models(spec) else None
     publisher = Publisher(store, attempt_folder(run, 1), run, "", time.monotonic())
-    result = store.commit(publisher.publish(plan_of(written), trained(written, workers), None, 0))
-    store.promote(result)
+    publisher.record_spec(spec)
+    publisher.record_inputs(find_inputs(spec.data))
+    result = store.commit(publisher.publish(plan_of(written, current), trained(written, workers, current), 0))
+    if result.accepted:
+        store.promote(result)
     return result
 
 

@@ -12,10 +12,13 @@ import xgboost
 
 from tests.job.support import job, plan_of, predictions, published, refusal, saved, table
 from tests.job.test_recipes import kaggle
+from xgbjob.baseline import BaselinePlan
 from xgbjob.features.expressions import empty_columns
 from xgbjob.model import exports
+from xgbjob.model.lineage import CurrentModel
 from xgbjob.model.loading import open_published
 from xgbjob.model.migration import naming_of
+from xgbjob.model.output_folder import OutputFolder
 from xgbjob.model.scorer import Scorer
 from xgbjob.sources.synthetic import batches
 from xgbjob_api import recipes
@@ -65,10 +68,10 @@ def test_editing_a_recipe_changes_no_prediction_of_release_3088874(name, tmp_pat
 
 def test_the_gates_baseline_finds_its_columns_by_its_own_aliases(tmp_path):
     published(job(kaggle(tmp_path / "a.csv"), recipe="fare", params={"n_estimators": 5}), tmp_path / "out")
-    result, model = open_published(str(tmp_path / "out"))
+    current = CurrentModel.read(OutputFolder(str(tmp_path / "out")), open_published(str(tmp_path / "out"))[0])
     data = {"label": "fare_amount", "features": ["passenger_count"]}
-    plan = plan_of(job(aliased_trips(tmp_path), data, accept={"maxRegressionPercent": 1}), (result.signature, model))
-    assert plan.why_no_current is None
+    plan = plan_of(job(aliased_trips(tmp_path), data, accept={"maxRegressionPercent": 1}), current)
+    assert isinstance(plan.baseline, BaselinePlan)
 
 
 def test_the_recipes_of_release_3088874_are_frozen():

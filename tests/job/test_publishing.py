@@ -30,9 +30,7 @@ def written(tmp_path):
 
 
 def publish(written, model, folder):
-    return Publisher(RunStore(str(folder)), "run", identity(), "", time.monotonic()).publish(
-        plan_of(written), model, None, 0
-    )
+    return Publisher(RunStore(str(folder)), "run", identity(), "", time.monotonic()).publish(plan_of(written), model, 0)
 
 
 def test_warnings_are_kept_whole_and_stay_text(written, tmp_path):

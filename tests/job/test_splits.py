@@ -1,4 +1,4 @@
-"""Every row is read once, and its side of the split depends on nothing but itself and the seed."""
+"""Every row is read once, and its side of the split depends on neither the workers nor the files."""
 
 import gzip
 

@@ -497,13 +497,13 @@ spec:
                     type: number
                     description: How much worse than the current model, scored again on this run's evaluation rows, a model may be.
                   minRows:
-                    description: The fewest evaluation rows on which a model can be accepted.
+                    description: 'The fewest evaluation rows on which a model is judged, or compared with the current one. Default: 30.'
                     minimum: 1
                     type: integer
                 type: object
                 x-kubernetes-validations:
-                - message: give threshold, maxRegressionPercent or both
-                  rule: has(self.threshold) || has(self.maxRegressionPercent)
+                - message: give threshold, maxRegressionPercent or minRows
+                  rule: has(self.threshold) || has(self.maxRegressionPercent) || has(self.minRows)
                 description: 'A gate: a model that fails it is kept with its report, but does not become the latest.'
               retrain:
                 properties:
@@ -886,13 +886,16 @@ spec:
                       metrics:
                         additionalProperties:
                           type: number
-                        description: That model's metrics on the new run's evaluation rows.
+                        description: That model's metrics on those of the new run's evaluation rows that it was not trained on.
                         type: object
+                      rows:
+                        type: integer
+                        description: How many rows those are.
                       comparedWith:
                         additionalProperties:
                           type: number
                         type: object
-                        description: "Where that model was trained on some of those rows: the new model's metrics on the others, which both cover."
+                        description: "Where they are not all the evaluation rows: the new model's metrics on them."
                     required:
                     - runId
                     - metrics

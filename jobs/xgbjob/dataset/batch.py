@@ -26,8 +26,8 @@ class Batch:
     """Where the row falls when folds are cut: a draw from 0 to 1, or its time."""
     baseline: Array | None = None
     """The current model's predictions."""
-    held_out: Array | None = None
-    """False where the current model was trained on the row."""
+    exposure: Array | None = None
+    """What is known of whether the current model was trained on the row."""
 
     def __len__(self) -> int:
         return len(self.label)

@@ -27,6 +27,8 @@ class Fold:
     stop: float
     by_time: bool
     """Then it trains only on earlier rows."""
+    validation_rows: int
+    """Over all workers."""
 
     def train(self, batch: Batch) -> Batch:
         return batch.where((_order(batch) < self.start) | ((_order(batch) >= self.stop) & (not self.by_time)))
@@ -56,7 +58,10 @@ def _folds(train: BatchStore, shares: Array, by_time: bool, field: str) -> list[
     if not validated.all() or (validated == np.asarray(below)[-1]).any():
         what = "distinct times" if by_time else "distinct rows or groups"
         raise invalid_data(f"the training data has too few {what} for {field}; lower it, or leave it out")
-    return [Fold(float(start), float(stop), by_time) for start, stop in pairwise(bounds)]
+    return [
+        Fold(float(start), float(stop), by_time, int(rows))
+        for (start, stop), rows in zip(pairwise(bounds), validated, strict=True)
+    ]
 
 
 def _quantiles(train: BatchStore, shares: Array) -> Array:

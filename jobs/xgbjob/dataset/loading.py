@@ -1,4 +1,4 @@
-"""Makes a worker's shard: its share of the rows, read once, in codes and groups that all workers agree on."""
+"""Makes a worker's shard: its share of the rows, in codes and groups that all workers agree on."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +10,7 @@ from xgbjob.dataset.store import BatchStore
 from xgbjob.distributed import collective
 from xgbjob.evaluation.tasks import task_named
 from xgbjob.features.vocabulary import TooManyCategories
+from xgbjob.model.lineage import RowSample
 from xgbjob.plan import Plan
 from xgbjob.progress import Advance
 from xgbjob_api.faults import invalid_data
@@ -25,6 +26,7 @@ class Shard:
     counts: RowCounts
     """Over all workers, as is the next."""
     unreadable_values: dict[str, int]
+    training_rows: RowSample | None
     warnings: tuple[str, ...] = ()
 
 
@@ -45,24 +47,26 @@ def load(plan: Plan, spool: Spool, threads: int, advance: Advance) -> Shard:
             queries.check_apart(train, evaluation)
     elif balancing.is_needed(train, plan.spec):
         train = balancing.round_robin(train)
-    return Shard(train, evaluation, signature, counts, share.unreadable_values)
+    training_rows = share.trained_on.of_all_workers(plan.feature_plan.hashed)
+    return Shard(train, evaluation, signature, counts, share.counts.unreadable_values, training_rows)
 
 
 def _count(share: Share, plan: Plan) -> RowCounts:
+    dropped = dict(sorted(share.counts.dropped.items()))
     counts = collective.all_gather((len(share.train), len(share.evaluation)))
     train, evaluation = (sum(side) for side in zip(*counts, strict=True))
     weights = [float(batch.weight.sum()) for batch in share.train.without_features() if batch.weight is not None]
     if train and plan.feature_plan.weight and not sum(collective.all_gather(sum(weights))):
         raise invalid_data(f"data.weight: {plan.feature_plan.weight!r} is 0 in every training row")
     if not (train and evaluation):
-        why = ", ".join(f"{count:,} for {reason}" for reason, count in share.dropped.items())
+        why = ", ".join(f"{count:,} for {reason}" for reason, count in dropped.items())
         other = f"all {train + evaluation:,} went to the other side; " if train + evaluation else ""
         fields = "data.split and data.filter" if plan.spec.data.split and other else "the files and data.filter"
         raise invalid_data(
             f"no rows are left to {'evaluate' if train else 'train'} on: {other}"
             f"{f'dropped were {why}' if why else 'none was dropped'}; check {fields}"
         )
-    return RowCounts(train=train, evaluation=evaluation, dropped=sum(share.dropped.values()), dropped_by=share.dropped)
+    return RowCounts(train=train, evaluation=evaluation, dropped=sum(dropped.values()), dropped_by=dropped)
 
 
 def _agree(share: Share, plan: Plan) -> Signature:
@@ -85,4 +89,7 @@ def _agree(share: Share, plan: Plan) -> Signature:
         label_codes = categories.final_codes(labels, classes)
     for store in (share.train, share.evaluation):
         store.recode(feature_codes, label_codes)
-    return signature.model_copy(update={"features": features, "classes": classes})
+    if (split := signature.hash_split) and share.rows_per_record:
+        dealt = {"rows_per_record": share.rows_per_record, "record_id": plan.feature_plan.record_id}
+        split = split.model_copy(update=dealt)
+    return signature.model_copy(update={"features": features, "classes": classes, "hash_split": split})

@@ -1,5 +1,6 @@
 """Splits a block's rows into training rows, evaluation rows and dropped ones."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,16 +8,18 @@ import polars as pl
 
 from xgbjob import limits
 from xgbjob.arrays import Array
+from xgbjob.baseline import BaselinePlan
 from xgbjob.dataset.batch import Batch
+from xgbjob.dataset.exposure import Baseline
+from xgbjob.dataset.records import BlockIndex, RecordNumbers, RowKeys, id_keys
 from xgbjob.evaluation.tasks import task_named
 from xgbjob.features.expressions import empty_columns
 from xgbjob.features.feature_plan import FILTER, check_field
-from xgbjob.features.hashing import FOLD_SALT, draws, is_for_evaluation, row_hashes
+from xgbjob.features.hashing import FOLD_SALT, Hashes, draws, is_for_evaluation, of_records, row_hashes
 from xgbjob.features.matrix import matrix
 from xgbjob.features.vocabulary import GrowingVocabulary
-from xgbjob.model.scorer import Scorer
-from xgbjob.plan import Plan, current_scorer
-from xgbjob.sources.columns import Columns, finite
+from xgbjob.plan import Plan
+from xgbjob.sources.columns import Columns, as_numbers, finite
 from xgbjob.sources.counts import ReadCounts
 from xgbjob.sources.reader import Reader, TypedBlock
 from xgbjob.sources.source import Block
@@ -24,20 +27,24 @@ from xgbjob.sources.source import Block
 
 @dataclass(frozen=True)
 class SplitBlock:
+    index: BlockIndex
     train: Batch
     evaluation: Batch
     counts: ReadCounts
+    keys: RowKeys
+    trained_on: Hashes | None
+    """The hashes of the training rows' values."""
 
 
 class RowSplitter:
     """Safe to use from several threads."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._spec, self._feature_plan = plan.spec, plan.feature_plan
+    def __init__(self, plan: Plan, numbers: Mapping[BlockIndex, RecordNumbers]) -> None:
+        """Without `numbers`, equal rows are taken for one record."""
+        self._spec, self._feature_plan, self._numbers = plan.spec, plan.feature_plan, numbers
         self._signature = signature = plan.feature_plan.signature
         self._task = task_named(signature.task)
-        self._has_folds = plan.spec.tuning.strategy != "none" or plan.spec.early_stopping_rounds is not None
-        self._current = current_scorer(plan.current, signature) if plan.current else None
+        self._baseline = Baseline(plan.baseline) if isinstance(plan.baseline, BaselinePlan) else None
         self.classes = GrowingVocabulary(signature.label, limits.CLASSES)
         self.vocabularies = {
             feature.name: GrowingVocabulary(feature.column, limits.CATEGORIES)
@@ -45,23 +52,47 @@ class RowSplitter:
             if feature.categories is not None
         }
 
-    def empty(self) -> SplitBlock:
-        """No rows, in arrays of the right shapes and types."""
-        read = empty_columns(self._signature.columns)
-        train, evaluation, _ = self._partition(read, self._with_derived(read, 0), pl.Series(dtype=pl.Boolean), False)
-        if self._current:
-            evaluation = _with_baseline(evaluation, self._current, empty_columns(self._current.kinds))
-        return SplitBlock(train, evaluation, ReadCounts())
+    def empty(self) -> tuple[Batch, Batch]:
+        """No training rows and no evaluation rows, in arrays of the right shapes and types."""
+        columns = self._with_derived(empty_columns(self._signature.columns), 0)
+        train, evaluation, _ = self._partition(columns, np.empty(0, np.uint64), for_evaluation=False)
+        if self._baseline:
+            predictions = self._baseline.scorer.predict(empty_columns(self._baseline.scorer.kinds), 0)
+            evaluation = replace(evaluation, baseline=predictions, exposure=np.empty(0, np.int8))
+        return train, evaluation
 
     def split(self, reader: Reader, block: Block, for_evaluation: bool) -> SplitBlock:
         typed = reader.convert(block, self._signature.columns)
         columns = self._with_derived(typed.columns, block.height)
         keep, counts = self._filter_rows(reader, block, typed, columns)
-        train, evaluation, evaluated = self._partition(typed.columns, columns, keep, for_evaluation)
-        if reader.baseline and self._current:
-            theirs = reader.baseline.convert(block.take(evaluated), self._current.kinds)
-            evaluation = _with_baseline(evaluation, self._current, theirs.columns)
-        return SplitBlock(train, evaluation, counts)
+        as_read = self._feature_plan.hashed_as_read
+        hashed = [(typed.columns if as_read else columns)[name] for name in self._feature_plan.hashed]
+        if not keep.all():
+            columns, hashed = (
+                {name: each.filter(keep) for name, each in columns.items()},
+                [c.filter(keep) for c in hashed],
+            )
+        kept, numbers = np.flatnonzero(keep.to_numpy()), self._numbers.get(block.index, RecordNumbers())
+        hashes = None if for_evaluation else row_hashes(hashed, len(kept))
+        train, evaluation, is_evaluated = self._partition(
+            columns, None if hashes is None else of_records(hashes, numbers.own), for_evaluation
+        )
+        keys = RowKeys(keep, hashes if as_read and self._spec.splits_by_hash else None)
+        if reader.record_id is not None:
+            keys = replace(keys, ids=id_keys(block.columns[reader.record_id].filter(keep)))
+        if reader.baseline and (baseline := self._baseline):
+            rows = reader.baseline.convert(block.take(kept[is_evaluated]), baseline.scorer.kinds).columns
+            records, height = None if numbers.baseline is None else numbers.baseline[is_evaluated], len(evaluation)
+            evaluation = replace(
+                evaluation,
+                baseline=baseline.scorer.predict(rows, height),
+                exposure=baseline.exposure(rows, height, reader.source.location, not for_evaluation, records),
+            )
+            if baseline.numbers_records and not self._numbers:
+                rows = reader.baseline.convert(block.take(kept), baseline.scorer.kinds).columns
+                keys = replace(keys, baseline_hashes=baseline.hashes(rows, len(kept)))
+        trained_on = hashes[~is_evaluated] if as_read and hashes is not None else None
+        return SplitBlock(block.index, train, evaluation, counts, keys, trained_on)
 
     def _with_derived(self, read: Columns, height: int) -> Columns:
         return self._feature_plan.expressions.with_derived(read, self._feature_plan.derived, height)
@@ -83,36 +114,20 @@ class RowSplitter:
                 keep &= good
         return keep, counts
 
-    def _partition(
-        self, read: Columns, columns: Columns, keep: pl.Series, for_evaluation: bool
-    ) -> tuple[Batch, Batch, Array]:
-        """The training rows, the evaluation rows, and the latter's positions in the block."""
-        hashed = {
-            name: (read if self._feature_plan.hashed_as_read else columns)[name] for name in self._feature_plan.hashed
-        }
-        if not keep.all():
-            columns, hashed = ({name: each.filter(keep) for name, each in some.items()} for some in (columns, hashed))
-        rows = self._rows(columns)
-        to_evaluation, order = self._assign(columns, hashed, len(rows), for_evaluation)
-        # Training keeps what XGBoost takes. Metrics use the label's full precision.
-        train = replace(rows, label=rows.label.astype(np.float32), order=order).where(~to_evaluation)
-        return train, rows.where(to_evaluation), np.flatnonzero(keep.to_numpy())[to_evaluation]
-
-    def _assign(
-        self, columns: Columns, hashed: Columns, height: int, for_evaluation: bool
-    ) -> tuple[Array, Array | None]:
-        """Which rows are evaluation rows, and where each row falls among the folds."""
-        split, seed = self._spec.data.split, self._spec.seed
+    def _partition(self, columns: Columns, hashes: Hashes | None, for_evaluation: bool) -> tuple[Batch, Batch, Array]:
+        """The training rows, the evaluation rows, and which rows are the latter."""
+        rows, split, seed = self._rows(columns), self._spec.data.split, self._spec.seed
+        is_evaluated, order = np.full(len(rows), for_evaluation), None
         if after := self._feature_plan.after:
-            times = columns[after[0]].to_physical().cast(pl.Float64).to_numpy()
-            return times >= after[1], times if self._has_folds else None
-        to_evaluation = np.full(height, for_evaluation)
-        if not (split or self._has_folds):
-            return to_evaluation, None
-        hashes = row_hashes(hashed.values(), height)
-        if split and split.fraction:
-            to_evaluation = is_for_evaluation(hashes, seed, split.fraction)
-        return to_evaluation, draws(hashes, seed, FOLD_SALT) if self._has_folds else None
+            order = as_numbers(columns[after[0]])
+            is_evaluated = order >= after[1]
+        elif hashes is not None:
+            order = draws(hashes, seed, FOLD_SALT) if self._spec.has_folds else None
+            if split and split.fraction:
+                is_evaluated = is_for_evaluation(hashes, seed, split.fraction)
+        # Training keeps what XGBoost takes. Metrics use the label's full precision.
+        train = replace(rows, label=rows.label.astype(np.float32), order=order if self._spec.has_folds else None)
+        return train.where(~is_evaluated), rows.where(is_evaluated), is_evaluated
 
     def _conditions(self, columns: Columns, block: Block) -> Columns:
         """A dropped row is counted under the first of these that it fails."""
@@ -143,8 +158,3 @@ class RowSplitter:
             if feature_plan.group and self._task.has_queries
             else None,
         )
-
-
-def _with_baseline(rows: Batch, current: Scorer, columns: Columns) -> Batch:
-    """`columns` are these rows as the current model reads them."""
-    return replace(rows, baseline=current.predict(columns, len(rows)), held_out=current.held_out(columns, len(rows)))

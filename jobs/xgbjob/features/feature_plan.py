@@ -13,6 +13,7 @@ from xgbjob.evaluation.tasks import task_named
 from xgbjob.features.expressions import Expressions, empty_columns
 from xgbjob.features.layouts import common_layout
 from xgbjob.features.lists import list_lengths, with_lists_spelt_out
+from xgbjob.features.record_id import find_record_id, is_few_valued
 from xgbjob.features.selection import Roles, Selection, choose_features
 from xgbjob.sources.catalog import Catalog
 from xgbjob.sources.columns import Columns
@@ -40,6 +41,9 @@ class FeaturePlan:
     hashed: list[str]
     """The key, or else the files' columns behind the label and the features, in an order that files do not affect."""
     hashed_as_read: bool
+    """False for a key."""
+    record_id: str | None
+    """A column of the files that tells which equal rows are copies of one record."""
     after: tuple[str, float] | None
     """The column to split by, and its first value on the evaluation side."""
     declared_categorical: frozenset[str]
@@ -101,8 +105,12 @@ def plan_features(spec: JobSpec, catalog: Catalog) -> FeaturePlan:
         if kinds[name] == "number" and (name not in computed or catalog.has_long_integers(name)):
             kinds[name] = "text"
     kinds |= dict.fromkeys((kinds.keys() & categorical) - computed - {*key}, "text")
-    hashed = sorted(key or expressions.dependencies([label, *chosen])[0], key=aliases.key)
+    hashed, record_id = sorted(key or expressions.dependencies([label, *chosen])[0], key=aliases.key), None
     fraction = data.split.fraction if data.split else None
+    others = [name for name in _column_names(catalog) if name not in hashed]
+    if spec.splits_by_hash and others and not key and is_few_valued(catalog, hashed):
+        hashed = sorted(expressions.dependencies([label, *chosen, *weight])[0], key=aliases.key)
+        record_id = find_record_id(catalog, hashed, [name for name in others if name not in hashed])
 
     columns = expressions.with_derived(empty_columns(kinds), derived, 0)
     for reason, sql in checks.items():
@@ -136,7 +144,8 @@ def plan_features(spec: JobSpec, catalog: Catalog) -> FeaturePlan:
         group=group[0] if group else None,
         hashed=hashed,
         hashed_as_read=not key,
-        after=(time[0], _threshold(after, columns[time[0]])) if after else None,
+        record_id=record_id,
+        after=(time[0], split_threshold(after, columns[time[0]])) if after else None,
         declared_categorical=frozenset(categorical),
         selection=selection,
         warnings=selection.warnings,
@@ -184,7 +193,7 @@ def _require_number(columns: Columns, name: str, field: str, advice: str = "") -
         raise invalid_spec(f"data.{field}: column {name!r} holds {held}, not numbers{advice}")
 
 
-def _threshold(after: After, column: pl.Series) -> float:
+def split_threshold(after: After, column: pl.Series) -> float:
     if column.dtype not in (pl.Float64, pl.Datetime):
         raise invalid_spec(f"data.split.after.column: {after.column!r} holds neither dates nor numbers")
     try:

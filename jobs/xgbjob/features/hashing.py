@@ -25,7 +25,7 @@ def _mix(bits: Hashes) -> Hashes:
     return bits
 
 
-def _bits(column: pl.Series) -> Hashes:
+def value_bits(column: pl.Series) -> Hashes:
     """Equal for 7, 7.0 and "7", so that a file's column types play no part."""
     if column.dtype.is_float():
         values = column.to_numpy()
@@ -40,19 +40,28 @@ def _bits(column: pl.Series) -> Hashes:
         words = column.filter(whole.cast(pl.String).ne_missing(column)).unique()
         digests = np.array([xxh3_64_intdigest(word.encode()) for word in words], dtype=np.uint64)
         fractions = finite(words.cast(pl.Float64, strict=False))
-        digests = np.where(fractions.cast(pl.String).eq_missing(words).to_numpy(), _bits(fractions), digests)
+        digests = np.where(fractions.cast(pl.String).eq_missing(words).to_numpy(), value_bits(fractions), digests)
         bits = column.replace_strict(words, pl.Series(digests.view(np.int64)), default=whole, return_dtype=pl.Int64)
     else:
         bits = column.to_physical().cast(pl.Int64)
     return bits.fill_null(_MISSING).to_numpy().view(np.uint64)
 
 
-def row_hashes(columns: Iterable[pl.Series], height: int) -> Hashes:
+def combined(bits: Iterable[Hashes], height: int) -> Hashes:
     hashes = np.full(height, 0x9E3779B97F4A7C15, dtype=np.uint64)
-    for column in columns:
-        hashes += _bits(column)
+    for column in bits:
+        hashes += column
         _mix(hashes)
     return hashes
+
+
+def row_hashes(columns: Iterable[pl.Series], height: int) -> Hashes:
+    return combined(map(value_bits, columns), height)
+
+
+def of_records(hashes: Hashes, numbers: NDArray[np.uint32] | None) -> Hashes:
+    """A hash for each of the records that have equal rows, by their numbers. Record 0 keeps the row's own."""
+    return hashes if numbers is None else hashes ^ _mix(numbers.astype(np.uint64))
 
 
 def draws(hashes: Hashes, seed: int, salt: int) -> NDArray[np.float64]:

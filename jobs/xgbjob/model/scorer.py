@@ -2,6 +2,7 @@
 
 import threading
 from collections import Counter
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,6 @@ from numpy.typing import NDArray
 
 from xgbjob.evaluation.tasks import task_named
 from xgbjob.features.expressions import Expressions
-from xgbjob.features.hashing import is_for_evaluation, row_hashes
 from xgbjob.features.layouts import common_layout
 from xgbjob.features.lists import check_list_lengths
 from xgbjob.features.matrix import matrix
@@ -34,18 +34,17 @@ class Scorer:
     """Safe to use from several threads."""
 
     def __init__(
-        self, signature: Signature, model: bytes, *, run_id: str = "", threads: int = 1, with_split: bool = False
+        self, signature: Signature, model: bytes, *, run_id: str = "", threads: int = 1, also_read: Sequence[str] = ()
     ) -> None:
-        """`threads` is how many XGBoost may use in one call. `with_split` is for `held_out`."""
+        """`threads` is how many XGBoost may use in one call. `also_read` are columns of the signature."""
         self.signature = signature
         self.run_id = run_id
         self.naming = naming_of(signature)
         self.unseen: Counter[str] = Counter()
         """For each categorical feature, how many values the model had not been trained on."""
         self._counting = threading.Lock()
-        self._split = signature.hash_split if with_split else None
         self._expressions = expressions_of(signature)
-        used = [*(feature.column for feature in signature.features), *(self._split.columns if self._split else ())]
+        used = [*(feature.column for feature in signature.features), *also_read]
         read, self._derived = self._expressions.dependencies(used)
         self.kinds = {name: signature.columns[name] for name in read}
         """The columns that it needs."""
@@ -76,7 +75,7 @@ class Scorer:
 
     def predict(self, columns: Columns, height: int) -> NDArray[np.float32]:
         """As XGBoost gives them."""
-        columns = self._expressions.with_derived(columns, self._derived, height)
+        columns = self.with_derived(columns, height)
         features = matrix(self.signature.features, columns, self._vocabularies)
         for position, feature in enumerate(self.signature.features):
             if feature.categories is not None:
@@ -88,11 +87,5 @@ class Scorer:
             return np.asarray(self._booster.inplace_predict(np.zeros((1, features.shape[1]))))[:0]
         return np.asarray(self._booster.inplace_predict(features))
 
-    def held_out(self, columns: Columns, height: int) -> NDArray[np.bool_]:
-        """False for the rows that the model's own split would have trained on."""
-        if not (hash_split := self._split):
-            return np.ones(height, dtype=bool)
-        columns = columns if hash_split.as_read else self._expressions.with_derived(columns, self._derived, height)
-        return is_for_evaluation(
-            row_hashes((columns[name] for name in hash_split.columns), height), hash_split.seed, hash_split.fraction
-        )
+    def with_derived(self, columns: Columns, height: int) -> Columns:
+        return self._expressions.with_derived(columns, self._derived, height)

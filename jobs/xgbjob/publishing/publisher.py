@@ -12,11 +12,13 @@ import polars
 import xgboost
 
 import xgbjob_api
+from xgbjob.baseline import list_inputs
 from xgbjob.evaluation.gate import judge
-from xgbjob.model import exports
+from xgbjob.model import exports, lineage
 from xgbjob.plan import Plan
 from xgbjob.publishing.report.report import Report
 from xgbjob.publishing.run_store import RunStore
+from xgbjob.sources.inputs import Inputs
 from xgbjob.worker import Trained
 from xgbjob_api.result import Baseline, InputContents, Result, Timings
 from xgbjob_api.runs import RunIdentity, training_fields
@@ -40,9 +42,13 @@ class Publisher:
         """What shaped the model, less the locations: a URL can hold a signature."""
         data = spec.data.model_dump(exclude_unset=True, exclude={"train", "evaluation"})
         text = json.dumps(training_fields(spec) | {"data": data}, indent=2)
-        self.store.write(f"{self.folder}/spec.json", f"{text}\n".encode())
+        self.store.write(f"{self.folder}/{lineage.SPEC}", f"{text}\n".encode())
 
-    def publish(self, plan: Plan, trained: Trained, latest: Result | None, startup: float) -> Result:
+    def record_inputs(self, inputs: Inputs) -> None:
+        text = list_inputs(inputs).model_dump_json(indent=2)
+        self.store.write(f"{self.folder}/{lineage.INPUTS}", f"{text}\n".encode())
+
+    def publish(self, plan: Plan, trained: Trained, startup: float) -> Result:
         """Gives the result to commit."""
         saving = time.monotonic()
         report = Report(trained, xgboost.Booster(model_file=bytearray(trained.model)))
@@ -51,13 +57,7 @@ class Publisher:
             report.draw()
             written.result()
 
-        baseline = None
-        if latest and trained.baseline and trained.compared_with:
-            ours = trained.compared_with.metrics
-            others = None if ours == trained.evaluation.metrics else ours
-            baseline = Baseline(run_id=latest.run_id, metrics=trained.baseline.metrics, compared_with=others)
-        why_not = "the current model was trained on all these evaluation rows" if plan.current else plan.why_no_current
-        accepted, verdict = judge(plan.spec, trained.evaluation.metrics, baseline or why_not)
+        accepted, verdict = judge(plan.spec, trained.evaluation.metrics, trained.rows.evaluation, trained.baseline)
         now = time.monotonic()
         seconds = [
             *trained.seconds.items(),
@@ -80,12 +80,13 @@ class Publisher:
             report_uri=self.store.uri_of(f"{self.folder}/{REPORT}"),
             accepted=accepted,
             verdict=verdict,
-            baseline=baseline,
+            baseline=trained.baseline if isinstance(trained.baseline, Baseline) else None,
             warnings=[*map(_printable, dict.fromkeys([*plan.warnings, *trained.warnings]))],
             finished_at=datetime.now(UTC).replace(microsecond=0),
             run=self.run,
             input_fingerprint=self.fingerprint,
             input_contents=self.contents,
+            inputs_uri=self.store.uri_of(f"{self.folder}/{lineage.INPUTS}"),
             signature=trained.signature,
             tuning=trained.search,
             unreadable_values=trained.unreadable_values,
@@ -99,6 +100,8 @@ class Publisher:
 
     def _write_models(self, trained: Trained) -> None:
         files = exports.model_files(trained.model, trained.signature, self.run.id, _SPARK_VERSION)
+        if trained.training_rows:
+            files[lineage.TRAINING_ROWS] = trained.training_rows.model_dump_json().encode()
         for name, data in files.items():
             self.store.write(f"{self.folder}/{name}", data)
 

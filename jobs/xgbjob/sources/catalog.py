@@ -71,6 +71,11 @@ class Catalog:
             for index, sample in self._stored.items()
         ]
 
+    def position(self, source: Source, name: str) -> int | None:
+        """Of a column that the source has once, in a type that can be read."""
+        found = self._matches(source, [name])[name]
+        return found[0] if len(found) == 1 and source.schema.types[found[0]] != "unsupported" else None
+
     def readers(self, kinds: Mapping[str, ColumnKind], trained: Signature | None = None) -> list[Reader]:
         """A reader of these columns for each source, in the sources' order."""
         self._inspect(list(kinds))

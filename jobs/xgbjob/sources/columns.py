@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import polars as pl
 
+from xgbjob.arrays import Array
 from xgbjob_api.data import ColumnKind
 
 Columns = dict[str, pl.Series]
@@ -40,6 +41,11 @@ def from_native(column: pl.Series, kind: ColumnKind) -> pl.Series:
         case "time":
             return hours(column)
     return column
+
+
+def as_numbers(column: pl.Series) -> Array:
+    """Dates or numbers, on the scale on which a split by time compares them."""
+    return column.to_physical().cast(pl.Float64).to_numpy()
 
 
 def hours(time: pl.Series) -> pl.Series:

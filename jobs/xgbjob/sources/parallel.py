@@ -3,8 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, replace
+from itertools import chain, count
 from typing import Generic, TypeVar
 
 from xgbjob.sources.source import Block, Source, Split
@@ -33,10 +33,11 @@ def run_scans(scans: Iterable[Scan[T]], threads: int) -> Iterator[tuple[Iterable
     of the pool is idle.
     """
     pending: deque[Future[tuple[Iterable[T], int]]] = deque()
+    numbers = count()
     with ThreadPoolExecutor(threads) as pool:
         for scan, source in _prefetched(scans):
             for split in source.splits(scan.positions, scan.part):
-                pending.append(pool.submit(_read, split, scan.transform))
+                pending.append(pool.submit(_read, next(numbers), split, scan.transform))
                 if len(running := [future for future in pending if not future.done()]) == threads:
                     wait(running, return_when=FIRST_COMPLETED)
                 if pending[0].done() or len(pending) >= threads + _FINISHED_AHEAD:
@@ -45,9 +46,10 @@ def run_scans(scans: Iterable[Scan[T]], threads: int) -> Iterator[tuple[Iterable
             yield pending.popleft().result()
 
 
-def _read(split: Split, transform: Callable[[Block], T]) -> tuple[Iterable[T], int]:
+def _read(number: int, split: Split, transform: Callable[[Block], T]) -> tuple[Iterable[T], int]:
     """A few stored bytes can hold any number of blocks. Past a bound, the caller reads each as it takes it."""
-    blocks, made, size = iter(split.read()), [], 0
+    blocks = (replace(block, index=(number, at)) for at, block in enumerate(split.read()))
+    made, size = [], 0
     for block in blocks:
         made.append(transform(block))
         if (size := size + block.size) > _HELD_BYTES:

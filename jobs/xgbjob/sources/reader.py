@@ -35,11 +35,14 @@ class Reader:
     parse_options: ParseOptions
     baseline: "Reader | None" = None
     """The same source as another model reads it."""
+    record_id: int | None = None
+    """The position of a column that tells records apart."""
 
     @property
     def projection(self) -> Sequence[int]:
-        """The columns to read: its own and its baseline's."""
-        return sorted({*self.positions.values(), *(self.baseline.projection if self.baseline else ())})
+        """The columns to read: its own, its baseline's and the ID."""
+        others = [*(self.baseline.projection if self.baseline else ()), self.record_id]
+        return sorted({*self.positions.values(), *(at for at in others if at is not None)})
 
     def sequential(self) -> "Reader":
         return replace(self, source=self.source.sequential())

@@ -50,6 +50,8 @@ class Block:
     first_malformed: str | None = None
     totals: pl.Series | None = None
     """True for a spreadsheet's rows of totals."""
+    index: tuple[int, int] = (0, 0)
+    """Its split's number among those that are read together, and its own in that split. The same at each reading."""
 
     def take(self, rows: Array) -> "Block":
         """The values of the rows at these positions."""

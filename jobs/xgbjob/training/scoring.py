@@ -69,18 +69,3 @@ def evaluate(predicted: Predicted, signature: Signature) -> Evaluation | None:
     if not all(map(math.isfinite, evaluation.metrics.values())):
         raise invalid_data("the model's predictions are not numbers; lower params.learning_rate, or rescale the label")
     return evaluation
-
-
-def compare(predicted: Predicted, new: Signature, current: Signature) -> tuple[Evaluation | None, Evaluation | None]:
-    """The current model and the new one, on the evaluation rows that neither was trained on."""
-    ours = [
-        (batch.where(batch.held_out), predictions[batch.held_out])
-        for batch, predictions in predicted
-        if batch.held_out is not None and batch.held_out.any()
-    ]
-    theirs = [
-        (batch, task_named(new.task).translated(batch.baseline, current.classes, new.classes))
-        for batch, _ in ours
-        if batch.baseline is not None
-    ]
-    return evaluate(theirs, new), evaluate(ours, new)

@@ -4,7 +4,7 @@ That its values all differ does not make a column a key: the prices in a short t
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +17,7 @@ from xgbjob.sources.columns import Columns
 
 _MIN_VALUES = 10
 _MIN_VALUES_FOR_SHAPE = 50
+_MIN_VALUES_FOR_LABEL = 200
 _MIN_COPIED_RECORDS = 100
 _MAX_COPIES = 10
 _STRAY_SHARE = 0.02
@@ -36,6 +37,7 @@ _LABEL_BINS = 10
 _CHI_SQUARED_LIMIT = 28
 """Chance exceeds it once in 1,000 times, with `_LABEL_BINS` groups."""
 
+_WHOLE = re.compile(r"\s*[-+]?\d+(\.0*|(\.\d+)?e\+\d+)?\s*")
 _KEY_NAME = re.compile(
     r"(.* )?(id|uid|uuid|guid|pk|key|no|nr|nbr|num|number|idx|seq|serial|hash|identifier)|id .*|(row )?index|row|#"
     r"|(row|record|user|customer|client|account|member|order|item|product|event|session|transaction)(id|key|no|num)"
@@ -52,11 +54,16 @@ _MEASURE_NAME = re.compile(
 def find_identifiers(catalog: Catalog, candidates: Sequence[str], label: str | None) -> dict[str, str]:
     """Those of the files' columns that are identifiers, each with what it is. `label` is a column behind the label."""
     sample = catalog.sample_of_largest(candidates)
-    varied = [name for name, values in sample.items() if _is_varied_and_whole(values)]
+    whole = [name for name, values in sample.items() if _starts_whole(values)]
+    distinct = {name: sample[name].n_unique() for name in whole}
+    varied = [name for name in whole if distinct[name] * _MAX_COPIES >= sample[name].count()]
     if not varied:
         return {}
     sample = catalog.sample_of_largest([*candidates, *filter(None, [label])])
     witnesses = _witnesses(sample, label)
+    # Copies cannot explain fewer values than there are different rows. This spares most columns a closer look.
+    rows = _hashes(sample[name] for name in witnesses if name in sample).n_unique()
+    varied = [name for name in varied if distinct[name] * (1 + _STRAY_SHARE) + sample[name].null_count() >= rows]
     suspects = [name for name in varied if _Column(name, [_rows(sample, name, witnesses, label)]).is_unique]
     if not suspects:
         return {}
@@ -70,8 +77,6 @@ def _whole_numbers(values: pl.Series) -> pl.Series:
     """Null for any other value."""
     if values.dtype.is_integer():
         return values.cast(pl.Int128)
-    if values.dtype.is_temporal() or values.dtype == pl.Boolean:
-        return pl.repeat(None, values.len(), dtype=pl.Int128, eager=True)
     if values.dtype.is_float():
         is_whole = (values == values.floor()) & (values.abs() <= 2.0**64)
         return values.set(~is_whole.fill_null(False), None).cast(pl.Int128)
@@ -79,10 +84,15 @@ def _whole_numbers(values: pl.Series) -> pl.Series:
     return text.str.extract(r"^([-+]?\d{1,37})(?:\.0*)?$").cast(pl.Int128, strict=False)
 
 
-def _is_varied_and_whole(values: pl.Series) -> bool:
-    """A quick test, which most columns fail."""
-    head = values.drop_nulls().head(_GLANCE)
-    return head.n_unique() * _MAX_COPIES >= head.len() > 0 and _whole_numbers(head).count() >= 0.9 * head.len()
+def _starts_whole(values: pl.Series) -> bool:
+    """A quick test, which any column of fractions or words fails."""
+    first = [str(value) for value in values.drop_nulls().head(20).to_list()]
+    return sum(bool(_WHOLE.fullmatch(text)) for text in first) * 2 > len(first)
+
+
+def _hashes(columns: Iterable[pl.Series]) -> pl.Series:
+    frame = pl.DataFrame([column.alias(str(at)) for at, column in enumerate(columns)])
+    return frame.hash_rows() if frame.width else pl.Series([0], dtype=pl.UInt64)
 
 
 def _witnesses(sample: Columns, label: str | None) -> list[str]:
@@ -99,10 +109,11 @@ def _witnesses(sample: Columns, label: str | None) -> list[str]:
 def _rows(sample: Columns, name: str, witnesses: Sequence[str], label: str | None) -> pl.DataFrame:
     """The rows that have a whole `value`, in order, with their `label` and a hash of the `rest`."""
     values = _whole_numbers(sample[name])
-    others = (sample[other] for other in witnesses if other in sample and other not in (name, label))
-    rest = pl.DataFrame([pl.zeros(values.len(), eager=True), *(s.alias(str(at)) for at, s in enumerate(others))])
+    rest = _hashes([values.is_null(), *(sample[n] for n in witnesses if n in sample and n not in (name, label))])
     labels = sample[label].cast(pl.String) if label in sample else pl.lit("")
-    return pl.DataFrame({"value": values, "rest": rest.hash_rows()}).with_columns(label=labels).drop_nulls("value")
+    rows = pl.DataFrame({"value": values, "rest": rest}).with_columns(label=labels).drop_nulls("value")
+    # The whole numbers among fractions or codes say nothing about the column.
+    return rows if rows.height * 2 > sample[name].count() else rows.clear()
 
 
 def _words(name: str) -> str:
@@ -226,5 +237,7 @@ def _identifier(column: _Column, *, is_alone: bool) -> str | None:
         return what
     if not column.is_even:
         return None
-    looks_drawn = high - low >= 10**8 or (low >= 10**5 and len(str(low)) == len(str(high)))
+    # Hashes and random keys fill all the numbers of some length. The label needs rows to show that it depends on them.
+    fills_digits = low >= 10**5 and high - low >= 0.85 * 10 ** len(str(low)) and len(str(low)) == len(str(high))
+    looks_drawn = (high - low >= 10**8 or fills_digits) and column.records.height >= _MIN_VALUES_FOR_LABEL
     return what if column.is_in_order or (looks_drawn and not column.bears_on_label) else None

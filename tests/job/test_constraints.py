@@ -103,3 +103,14 @@ def test_a_length_with_two_meanings_is_refused(tmp_path):
     path = saved(tmp_path / "a.parquet", table().select("x", pl.date(2024, 1, pl.col("n") + 1), *keys, "y"))
     assert "ambiguous" in refusal(resolved, path, monotone_constraints=[0, 1, 0, 0, 0, 0])
     assert resolved(path, monotone_constraints=[1, 0, 0, 0, 0, 0]) == {"x": 1}
+
+
+def test_a_list_counts_as_one_column_or_as_its_positions(tmp_path):
+    path = saved(tmp_path / "a.parquet", table().select(pl.concat_list("x", "n", -pl.col("x")).alias("v"), "n", "y"))
+    whole = ["v_0", "v_1", "v_2"]
+    assert resolved(path, monotone_constraints=[0, 1]) == {"n": 1}
+    assert resolved(path, monotone_constraints=[0, 1, 0, 0]) == {"v_1": 1}
+    assert resolved(path, monotone_constraints={"V": -1}) == dict.fromkeys(whole, -1)
+    assert resolved(path, interaction_constraints=[[0], [1]]) == [whole, ["n"]]
+    for features in (["v"], [*whole, "n"]):
+        assert resolved(path, {"features": features}, interaction_constraints=[[0, 2]]) == [["v_0", "v_2"]]

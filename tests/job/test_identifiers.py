@@ -60,7 +60,7 @@ MEASUREMENTS = {
     "huge": lambda r, rows: r.lognormal(22, 2, rows).astype(int),
     "seconds": lambda r, rows: 1_700_000_000 + 3600 * np.arange(rows),
     "milliseconds": lambda r, rows: 1_700_000_000_000 + r.integers(1, 10**6, rows).cumsum(),
-    "fractions": lambda r, rows: np.arange(rows) / 4,
+    "some fractions": lambda r, rows: np.arange(rows) + (np.arange(rows) % 5 == 0) / 2,
 }
 
 

@@ -1,6 +1,6 @@
 """Restates monotone and interaction constraints by the names of the model's features.
 
-Users count columns, and XGBoost counts features: a date is five of them, and an identifier none.
+Users count columns, and XGBoost counts features: a date is five of them, a list many, and an identifier none.
 """
 
 import ast
@@ -10,7 +10,8 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from xgbjob.features.selection import Selection
-from xgbjob.sources.aliases import ColumnAliases
+from xgbjob.sources.catalog import Catalog
+from xgbjob.sources.flat import list_elements
 from xgbjob_api.faults import invalid_spec, listing, suggest
 from xgbjob_api.params import TYPES
 from xgbjob_api.result import Feature
@@ -20,12 +21,12 @@ _MONOTONE, _INTERACTION = "monotone_constraints", "interaction_constraints"
 
 
 def with_named_constraints(
-    spec: JobSpec, features: Sequence[Feature], selection: Selection, aliases: ColumnAliases
+    spec: JobSpec, features: Sequence[Feature], selection: Selection, catalog: Catalog
 ) -> JobSpec:
     grid = spec.tuning.grid or {}
     if not {_MONOTONE, _INTERACTION} & {*spec.params, *grid}:
         return spec
-    resolver = _Resolver(features, selection, aliases)
+    resolver = _Resolver(features, selection, catalog, spec.data.features)
     params = {name: resolver.named(name, value) for name, value in spec.params.items()}
     grid = {name: [resolver.named(name, value) for value in values] for name, values in grid.items()}
     return spec.model_copy(update={"params": params, "tuning": spec.tuning.model_copy(update={"grid": grid or None})})
@@ -44,12 +45,26 @@ def _parsed(parameter: str, text: str) -> Any:
 
 
 class _Resolver:
-    def __init__(self, features: Sequence[Feature], selection: Selection, aliases: ColumnAliases) -> None:
-        self._features, self._identifiers, self._key = features, selection.identifiers, aliases.key
-        self._columns: dict[str, list[Feature]] = {name: [] for name in selection.offered}
+    def __init__(
+        self, features: Sequence[Feature], selection: Selection, catalog: Catalog, listed: Sequence[str] | None
+    ) -> None:
+        """`listed` is data.features, in which a list may be named whole or by its positions."""
+        self._features, self._identifiers, self._key = features, selection.identifiers, catalog.aliases.key
+        self._flat: dict[str, list[Feature]] = {name: [] for name in selection.offered}
+        """The features of each column, with a column for each position of a list."""
         for feature in features:
-            self._columns[feature.column].append(feature)
-        self._by_name = {feature.name: [feature] for feature in features} | self._columns
+            self._flat[feature.column].append(feature)
+        list_of = {
+            element: name
+            for name, elements in list_elements(catalog.one_per_schema).items()
+            if not listed or self._key(name) in map(self._key, listed)
+            for element in elements
+        }
+        self._columns: dict[str, list[Feature]] = {}
+        """Likewise, with a list as one column."""
+        for name, own in self._flat.items():
+            self._columns.setdefault(list_of.get(name, name), []).extend(own)
+        self._by_name = {feature.name: [feature] for feature in features} | self._flat | self._columns
 
     def named(self, parameter: str, value: Any) -> Any:
         if parameter not in (_MONOTONE, _INTERACTION):
@@ -72,18 +87,22 @@ class _Resolver:
         signs: dict[str, int] = {}
         for spelling, sign in value.items():
             name = self._find(spelling, _MONOTONE)
-            if sign:
-                self._require_order(name)
+            if not sign:
+                continue
+            self._require_order(name)
             for feature in self._by_name[name]:
-                if signs.setdefault(feature.name, sign) != sign and len(self._by_name[name]) == 1:
+                if signs.setdefault(feature.name, sign) != sign:
                     raise invalid_spec(f"{_MONOTONE} gives {feature.name!r} two directions; remove one")
-        return {name: sign for name, sign in signs.items() if sign}
+        return signs
 
     def _signs_by_name(self, signs: list[int]) -> dict[str, int]:
         """The list's length says what it counts."""
         readings = [
-            list(self._columns),
-            [name for name in self._columns if name not in self._identifiers],
+            *(
+                [name for name in names if name not in skipped]
+                for names in (self._columns, self._flat)
+                for skipped in ((), self._identifiers)
+            ),
             [feature.name for feature in self._features],
         ]
         fitting = [
@@ -96,27 +115,28 @@ class _Resolver:
                 f"{_MONOTONE} has {len(signs)} entries for the {len(self._columns)} columns {listing(self._columns)};"
                 " give one for each, or give them by name, as in {price: -1}"
             )
-        if any(other != fitting[0] for other in fitting):
+        if other := [each for each in fitting if each != fitting[0]]:
             raise invalid_spec(
                 f"{_MONOTONE} is ambiguous: its positions can mean {listing(fitting[0], 5)} or"
-                f" {listing(fitting[-1], 5)}; give them by name, as in {{price: -1}}"
+                f" {listing(other[0], 5)}; give them by name, as in {{price: -1}}"
             )
         return fitting[0]
 
     def _require_order(self, name: str) -> None:
         features = self._by_name[name]
         if not features:
-            why = f"is {self._identifiers[name]} and so no feature; name it in data.features to use it"
-        elif len(features) > 1:
+            why = f"is {self._identifiers.get(name, 'a key')} and so no feature; name it in data.features to use it"
+        elif len(features) > len({feature.column for feature in features}):
             why = f"becomes {listing(feature.name for feature in features)}; constrain some of those by name"
-        elif features[0].categories is not None:
+        elif any(feature.categories is not None for feature in features):
             why = "holds categories, which have no order; derive a number from it"
         else:
             return
         raise invalid_spec(f"{_MONOTONE} gives a direction to {name!r}, which {why}")
 
     def _interaction(self, groups: list[list[int | str]]) -> list[list[str]]:
-        columns = list(self._columns)
+        # Where one vector holds all the features, its positions are the only ones there are.
+        columns = list(self._columns if len(self._columns) > 1 else self._flat)
 
         def features_of(member: int | str) -> list[Feature]:
             if isinstance(member, str):
@@ -126,12 +146,12 @@ class _Resolver:
                     f"{_INTERACTION} has the position {member}, but positions count the {len(columns)} columns"
                     f" {listing(columns)} from 0; give them by name, as in [[price, area]]"
                 )
-            return self._columns[columns[member]]
+            return self._by_name[columns[member]]
 
         resolved = [[feature for member in group for feature in features_of(member)] for group in groups]
         listed = {feature.column for group in resolved for feature in group}
         # A column that no group lists interacts only with itself, and a date's parts are one column.
-        resolved += [parts for name, parts in self._columns.items() if groups and len(parts) > 1 and name not in listed]
+        resolved += [parts for name, parts in self._flat.items() if groups and len(parts) > 1 and name not in listed]
         named = [list(dict.fromkeys(feature.name for feature in group)) for group in resolved if group]
         # With no group at all, XGBoost would let every feature interact.
         return named or ([[self._features[0].name]] if any(groups) else [])

@@ -13,7 +13,7 @@ import polars as pl
 
 from xgbjob.arrays import Array
 from xgbjob.sources.catalog import Catalog
-from xgbjob.sources.columns import Columns
+from xgbjob.sources.columns import Columns, finite
 
 _MIN_VALUES = 10
 _MIN_VALUES_FOR_SHAPE = 50
@@ -54,16 +54,17 @@ _MEASURE_NAME = re.compile(
 def find_identifiers(catalog: Catalog, candidates: Sequence[str], label: str | None) -> dict[str, str]:
     """Those of the files' columns that are identifiers, each with what it is. `label` is a column behind the label."""
     sample = catalog.sample_of_largest(candidates)
-    whole = [name for name, values in sample.items() if _starts_whole(values)]
-    distinct = {name: sample[name].n_unique() for name in whole}
-    varied = [name for name in whole if distinct[name] * _MAX_COPIES >= sample[name].count()]
+    counts = {name: values.unique_counts() for name, values in sample.items() if _starts_whole(values)}
+    # The commonest value may stand for a missing one.
+    allowed = {name: each.len() * (1 + _STRAY_SHARE) + each.to_numpy().max() for name, each in counts.items()}
+    varied = [name for name, each in counts.items() if each.len() * _MAX_COPIES >= sample[name].count()]
     if not varied:
         return {}
     sample = catalog.sample_of_largest([*candidates, *filter(None, [label])])
     witnesses = _witnesses(sample, label)
     # Copies cannot explain fewer values than there are different rows. This spares most columns a closer look.
     rows = _hashes(sample[name] for name in witnesses if name in sample).n_unique()
-    varied = [name for name in varied if distinct[name] * (1 + _STRAY_SHARE) + sample[name].null_count() >= rows]
+    varied = [name for name in varied if allowed[name] >= rows]
     suspects = [name for name in varied if _Column(name, [_rows(sample, name, witnesses, label)]).is_unique]
     if not suspects:
         return {}
@@ -112,8 +113,9 @@ def _rows(sample: Columns, name: str, witnesses: Sequence[str], label: str | Non
     rest = _hashes([values.is_null(), *(sample[n] for n in witnesses if n in sample and n not in (name, label))])
     labels = sample[label].cast(pl.String) if label in sample else pl.lit("")
     rows = pl.DataFrame({"value": values, "rest": rest}).with_columns(label=labels).drop_nulls("value")
-    # The whole numbers among fractions or codes say nothing about the column.
-    return rows if rows.height * 2 > sample[name].count() else rows.clear()
+    # The whole numbers among fractions say nothing about the column.
+    numbers = finite(sample[name].cast(pl.String).cast(pl.Float64, strict=False)).count()
+    return rows if numbers - rows.height <= _STRAY_SHARE * numbers else rows.clear()
 
 
 def _words(name: str) -> str:

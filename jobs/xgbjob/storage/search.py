@@ -153,7 +153,7 @@ class Search:
                 path = f"{parent}/{name}".lstrip("/")
                 if _STAGED.fullmatch(name) and chosen(path) and publisher_of(path) is None:
                     self.skipped[path] = Skipped.STAGED
-                elif not (link := Path("/", path)).exists() and link.is_symlink() and chosen(path):
+                elif not os.access(f"/{path}", os.F_OK) and (link := Path("/", path)).is_symlink() and chosen(path):
                     raise invalid_data(f"{link} is a link to {link.readlink()}, which does not exist")
 
 

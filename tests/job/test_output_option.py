@@ -102,3 +102,11 @@ def test_nor_over_one_by_another_name(model, tmp_path, capsys):
     (tmp_path / "link").symlink_to(path.parent)
     assert call("predict", model, path, "--output", tmp_path / "link/a.csv") == 2
     assert "is an input" in capsys.readouterr().err
+
+
+def test_a_key_is_not_rounded_to_fit_another_file(model, tmp_path, capsys):
+    saved(tmp_path / "in/a.parquet", table(2).with_columns(key=pl.Series([1.0, None])))
+    for key, status in ((2**53, 0), (2**53 + 1, 2)):
+        saved(tmp_path / "in/b.parquet", table(2).with_columns(key=pl.Series([key, None])))
+        assert call("predict", model, tmp_path / "in", "--output", tmp_path / "out.csv") == status
+    assert "'key' that would be rounded" in capsys.readouterr().err

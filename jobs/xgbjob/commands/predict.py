@@ -90,7 +90,7 @@ def _scored(catalog: Catalog, scorer: Scorer, counts: ReadCounts) -> Iterator[pl
         if row := block.first_malformed:
             raise invalid_data(f"{reader.source} has a row with more fields than there are columns: {row}")
         typed = reader.convert(block, scorer.kinds)
-        rows = pl.concat([template, _as_read(catalog, reader.source, block)], how="diagonal_relaxed")
+        rows = _widened(_as_read(catalog, reader.source, block), template, reader.source)
         return rows.hstack(scorer.score(typed.columns, block.height)), ReadCounts.of(reader, block, typed)
 
     # Sequential, since rows that have been written cannot be taken back if a split turns out to be misaligned.
@@ -103,6 +103,20 @@ def _scored(catalog: Catalog, scorer: Scorer, counts: ReadCounts) -> Iterator[pl
             counts.add(counted)
             yield rows
     counts.check()
+
+
+def _widened(rows: pl.DataFrame, template: pl.DataFrame, source: Source) -> pl.DataFrame:
+    """With the columns and types that fit all the files. A key must not be rounded on the way."""
+    widened = pl.concat([template, rows], how="diagonal_relaxed")
+    for column in rows:
+        as_written = widened[column.name]
+        became_float = as_written.dtype.is_float() and column.dtype.is_integer()
+        if became_float and column.ne_missing(as_written.cast(column.dtype, strict=False)).any():
+            raise invalid_data(
+                f"{source} has values of {column.name!r} that would be rounded, as another input holds that column as"
+                " floats; score the files separately"
+            )
+    return widened
 
 
 def _all_columns(reader: Reader) -> list[int]:

@@ -68,6 +68,7 @@ def test_a_folder_without_other_data(tmp_path):
     assert "skipped: 'in/README.md', 'in/a.csv.part'" in refusal(inputs, tmp_path / "in")
     path = saved(tmp_path / "in/a.json", table().write_json())
     assert [file.location for file in inputs(tmp_path / "in").train] == [str(path)]
+    assert "JSON" in refusal(plan_of, job(tmp_path / "in"))
 
 
 def test_a_run_and_predict_both_name_a_side_file(tmp_path, capsys):

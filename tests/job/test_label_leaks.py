@@ -89,8 +89,10 @@ def test_a_second_label_is_refused_in_any_file(first, tmp_path):
     assert "ambiguous" in refusal(plan_of, job(tmp_path / "in"))
 
 
-def test_a_header_that_has_the_label_twice_is_refused(tmp_path):
-    assert "ambiguous" in refusal(plan_of, job(saved(tmp_path / "a.csv", "x,y,y\n1,2,2\n3,4,4\n")))
+def test_a_header_that_has_the_label_twice_is_refused_until_it_is_renamed(tmp_path):
+    path = saved(tmp_path / "a.csv", "x,y,y\n1,2,2\n3,4,4\n")
+    assert "ambiguous" in refusal(plan_of, job(path))
+    assert features(job(path, {"csv": {"columns": ["x", "y", "again"]}, "exclude": ["again"]})) == ["x"]
 
 
 def test_namesakes_are_told_apart_only_by_their_exact_spelling(tmp_path):

@@ -112,7 +112,8 @@ class HeaderFinder:
                     f" {given[-1]!r}; for the first, name that column in the file, for the second, set data.csv.header"
                 )
         # A header with the same names, in another order or with some left out, knows better where they are.
-        if are_related:
+        tells_apart = len(own) < len(wanted) == len(cells)
+        if are_related and not tells_apart:
             return names
         if len(given) == len(names):
             return given

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from xgbjob.sources.csv.head import HEAD_LINES, Line, Row, even_width, rows_of, usual_width
+from xgbjob.sources.csv.head import HEAD_LINES, Line, Row, below_titles, even_width, rows_of, usual_width
 from xgbjob.sources.csv.header import HeaderFinder
 from xgbjob.sources.csv.records import HIVE_DELIMITER, Dialect
 from xgbjob.storage.files import InputFile
@@ -69,13 +69,20 @@ def _spaced(
     single = _dialect(text, " ", options)
     aligned = replace(single, aligned=True)
     rows, aligned_rows = rows_of(file, lines, single), rows_of(file, lines, aligned)
-    if not rows or all(all(row.cells[:-1]) and "\t" not in "".join(row.cells) for row in _lower(rows)):
+    if not rows:
         return single, rows
     header = headers.find(rows)
-    widths = {len(header.cells), len(header.cells) + 1} if header and all(header.cells[1:]) else headers.widths
-    if even_width(_lower(rows)) in widths and (not header or even_width(_lower(aligned_rows)) < header.filled):
+    start = (header or below_titles(rows)[0]).start
+    table, aligned_table = ([row for row in each if row.start >= start] for each in (rows, aligned_rows))
+    if all(all(row.cells[:-1]) and "\t" not in "".join(row.cells) for row in table):
         return single, rows
-    return aligned, aligned_rows
+    if not header:
+        has_empty_fields = even_width(table) in headers.widths
+    else:
+        # The first name may be empty, or left out, above row names.
+        fits = all(header.cells[1:]) and even_width(table[1:]) in (len(header.cells), len(header.cells) + 1)
+        has_empty_fields = fits and any(len(row.cells) < even_width(table[1:]) for row in aligned_table[1:])
+    return (single, rows) if has_empty_fields else (aligned, aligned_rows)
 
 
 def _fit_better(spaced: Sequence[Row], rows: Sequence[Row], headers: HeaderFinder) -> bool:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.job.support import ROOT, job, loaded, refusal, saved, table
+from tests.job.support import ROOT, job, loaded, plan_of, refusal, saved, table
 from xgbjob import limits
 from xgbjob.sources import parquet
 from xgbjob.sources.csv.records import Dialect
@@ -66,6 +66,20 @@ def test_long_texts_in_many_rows(options, tmp_path):
     rows = table(5000).to_arrow().append_column("text", text)
     pq.write_table(rows, tmp_path / "a.parquet", compression="zstd", **options)
     assert_fits(tmp_path / "a.parquet", 5000, 5000)
+
+
+def test_a_long_text_in_a_dictionary_that_its_writer_gave_up(tmp_path):
+    unique = pa.array([bytes(row).hex() for row in np.random.default_rng(0).integers(0, 256, (300_000, 12), np.uint8)])
+    text = pa.chunked_array([pa.array([TEXTS[0]] * 50)] * 20 + [unique])
+    pq.write_table(pa.table({"text": text, "y": np.ones(len(text))}), tmp_path / "a.parquet")
+    source = plan_of(job(tmp_path / "a.parquet", {"categorical": ["text"]})).train[0].source
+    tracked, heights = [], []
+    for split in source.splits([0], range(source.weight)):
+        for block in split.read():
+            tracked.append(pa.total_allocated_bytes())
+            heights.append(block.height)
+    assert sum(heights) == len(text)
+    assert max(tracked) < 200 * 2**20
 
 
 def test_a_cut_keeps_the_blank_lines_of_a_quoted_field():

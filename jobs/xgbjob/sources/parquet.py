@@ -136,8 +136,9 @@ class ParquetSource(FileSource):
         # With no ranges, each stream would download all that comes before its rows.
         cuts = footer.cuts(first, last, height // 2) if self.file.has_ranges else [first, last]
         streams = max(1, min(_MAX_DECODERS, len(positions))) if self.file.has_ranges else 1
+        longest = partial(self._longest, footer) if self.file.has_ranges else None
         for rows in filter(None, starmap(range, pairwise(cuts))):
-            decoding = footer.decoding(names, rows, height)
+            decoding = footer.decoding(names, rows, height, longest)
             blocks = partial(self._blocks, footer, rows, decoding, len(positions))
             if len(rows) <= _MAX_BLOCKS_IN_SPLIT * height or decoding.in_steps:
                 yield Split(weight(rows.start, rows.stop), partial(_of_bounded_text, blocks(positions)))
@@ -146,6 +147,16 @@ class ParquetSource(FileSource):
             for index, row in enumerate(rows[::height]):
                 assembled = _assemble(decoders, index)
                 yield Split(weight(row, min(row + height, rows.stop)), partial(_of_bounded_text, assembled))
+
+    def _longest(self, footer: Footer, group: int, leaf: int) -> int:
+        """The first row comes with all of the dictionary."""
+        with _opened(self.file, footer.metadata, _WIDE, [leaf]) as parquet:
+            first = next(parquet.reader.iter_batches(1, [group], [leaf], use_threads=False), None)
+        return (
+            int(pl.Series(first.column(0).dictionary).cast(pl.Binary).bin.size().to_numpy().max(initial=0))
+            if first
+            else 0
+        )
 
     def _stored_sample(self, positions: Sequence[int]) -> Block:
         footer = self._footer()

@@ -5,7 +5,7 @@ Its sizes are those of the encoded values. A dictionary or a shared prefix repea
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -13,9 +13,12 @@ import pyarrow.parquet as pq
 
 _HARMLESS_BYTES = 64 * 2**20
 _SMALL_DICTIONARY_BYTES = 4 * 2**20
-_LARGE_DICTIONARY_BYTES = 256 * 2**20
+_LARGE_BYTES = 256 * 2**20
 _INDEX_BYTES = 4
 _USUAL_COMPRESSION = 20
+
+Longest = Callable[[int, int], int]
+"""The bytes of the longest text in the dictionary of a row group's leaf column."""
 
 
 @dataclass(frozen=True)
@@ -76,9 +79,11 @@ class Footer:
             for leaf in self.leaves_of(names)
         )
 
-    def decoding(self, names: Sequence[str], rows: range, height: int) -> Decoding:
+    def decoding(self, names: Sequence[str], rows: range, height: int, longest: Longest | None = None) -> Decoding:
+        """Without `longest`, any dictionary that is decoded is taken to hold long texts."""
         groups = self.groups(rows)
         dictionaries, in_steps, expected = [], False, 0
+        mixed: list[tuple[int, int]] = []
         for leaf in filter(self.uneven.__contains__, self.leaves_of(names)):
             is_text, value_bytes = self.uneven[leaf]
             chunks = [self.metadata.row_group(group).column(leaf) for group in groups]
@@ -88,7 +93,16 @@ class Footer:
             sizes = [max(chunk.total_uncompressed_size, chunk.num_values * value_bytes) for chunk in chunks]
             in_steps |= any(_may_hide_its_size(*each, is_text) for each in zip(chunks, sizes, strict=True))
             expected += sum(sizes) * height // max(height, self.bounds[groups.stop] - self.bounds[groups.start])
-        return Decoding(height, dictionaries, in_steps or expected > _HARMLESS_BYTES)
+            if is_text:
+                mixed += [
+                    (group, leaf) for group, chunk in zip(groups, chunks, strict=True) if _is_dictionary_encoded(chunk)
+                ]
+        in_steps = (
+            in_steps
+            or expected > _HARMLESS_BYTES
+            or any(not longest or longest(*each) * height > _LARGE_BYTES for each in mixed)
+        )
+        return Decoding(height, dictionaries, in_steps)
 
 
 def _is_dictionary_encoded(chunk: pq.ColumnChunkMetaData) -> bool:
@@ -101,7 +115,7 @@ def _is_mostly_indices(chunk: pq.ColumnChunkMetaData) -> bool:
         return False
     size, indices = chunk.total_uncompressed_size, _INDEX_BYTES * chunk.num_values
     dictionary = chunk.data_page_offset - chunk.dictionary_page_offset if chunk.has_dictionary_page else 0
-    is_large = size <= _LARGE_DICTIONARY_BYTES and chunk.total_compressed_size - dictionary <= indices
+    is_large = size <= _LARGE_BYTES and chunk.total_compressed_size - dictionary <= indices
     return bool(size <= _SMALL_DICTIONARY_BYTES or is_large)
 
 

@@ -53,12 +53,12 @@ def read_head(file: InputFile, stream_format: StreamFormat) -> tuple[StreamForma
     """Whole lines from the start of the file: enough to get past a title, however wide the rows are."""
     with stream_format.open(file) as stream:
         head = chunk = stream.read(_HEAD_BYTES)
+        if b"\r" in head[:-1] and b"\n" not in head:
+            return read_head(file, replace(stream_format, cr_newlines=True))
         while len(chunk) >= _HEAD_BYTES and len(head) <= limits.LINE_BYTES:
             if len(_filled_lines(head, _ENOUGH_LINES + 1)) > _ENOUGH_LINES:
                 break
             head += (chunk := stream.read(len(head)))
-    if b"\r" in head[:-1] and b"\n" not in head:
-        return read_head(file, replace(stream_format, cr_newlines=True))
     if len(head) > limits.LINE_BYTES:
         if not (lines := _filled_lines(head, _ENOUGH_LINES)):
             raise invalid_data(f"{file} starts with over {limits.LINE_BYTES // 2**20} MiB of blank lines, the limit")

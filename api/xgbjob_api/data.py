@@ -18,7 +18,8 @@ def _as_text(value: Any) -> Any:
     return json.dumps(value) if isinstance(value, int | float) else value
 
 
-ColumnKind = Literal["number", "text", "boolean", "datetime", "time"]
+ColumnKind = Literal["number", "text", "boolean", "datetime", "time", "integer", "yyyymmdd", "code", "flag"]
+"""An "integer" is kept exact beyond float64. A "code" is text among numbers, and a "flag" text for true and false."""
 Inputs = Annotated[list[InputLocation], Field(min_length=1), BeforeValidator(_listed), WithJsonSchema(FREE_FORM)]
 Scalar = Annotated[str, BeforeValidator(_as_text), WithJsonSchema(FREE_FORM)]
 Expression = Annotated[str, Field(min_length=1, max_length=10_000)]

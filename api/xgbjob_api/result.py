@@ -12,6 +12,9 @@ from xgbjob_api.runs import RunIdentity
 from xgbjob_api.runtime import DeviceKind
 
 FORMAT_VERSION = 1
+RULES = 2
+"""The version of the rules by which values are read. Raise it with any change that could alter a prediction."""
+OFFSET_SUFFIX = "_offset"
 
 Stage = Literal["startup", "load", "tune", "train", "transform", "evaluate", "save"]
 DatePart = Literal["year", "month", "day", "weekday", "hour"]
@@ -119,6 +122,28 @@ class Feature(Record):
     """For a date column, which part of it."""
     categories: list[int] | list[str] | None = None
     """For a categorical feature, its values in the order of their codes."""
+    origin: int | None = None
+    """What is subtracted from the column, so that float32 tells its integers apart."""
+
+    @property
+    def plain_name(self) -> str:
+        """Without the suffix that an origin adds."""
+        return self.name if self.origin is None else self.name.rpartition(OFFSET_SUFFIX)[0]
+
+    @property
+    def is_number(self) -> bool:
+        return self.categories is None and self.part is None
+
+
+class Spelling(Record):
+    """How a column of text names its values, whichever way a file writes them."""
+
+    booleans: tuple[str, str] | None = None
+    """Its names for false and true."""
+    digits: int | None = None
+    """The length of its codes, for a file that has dropped their leading zeros."""
+    verbatim: bool = False
+    """Whether 7.0 is another name than 7, where a typed format holds them as text."""
 
 
 class HashSplit(Record):
@@ -157,6 +182,8 @@ class ColumnNaming(Record):
 class Signature(Record):
     """All that is needed to turn a raw file into the model's input."""
 
+    rules: int = 1
+    """The version of the rules by which the training files' values were read. Release 3088874 stored none."""
     recipe: str | None = None
     layout: str | None = None
     naming: ColumnNaming | None = None
@@ -169,6 +196,7 @@ class Signature(Record):
     """The columns that are read from files."""
     list_lengths: dict[str, int] = {}
     """For each column of lists that some of those come from, how many values a list has."""
+    spellings: dict[str, Spelling] = {}
     derive: dict[str, str]
     """The derived columns, each with its expression."""
     features: list[Feature]

@@ -86,7 +86,8 @@ def _time_split(current: CurrentModel) -> tuple[str, float] | None:
     expressions = expressions_of(signature)
     name = expressions.resolve(current.after.column, "the current model's split")
     columns = expressions.with_derived(empty_columns(signature.columns), expressions.dependencies([name])[1], 0)
-    return name, split_threshold(current.after, columns[name])
+    is_compact = signature.columns.get(name) == "yyyymmdd" and name not in signature.derive
+    return name, split_threshold(current.after, columns[name], is_compact=is_compact, in_utc=signature.rules > 1)
 
 
 def _origins(current: CurrentModel, inputs: Inputs) -> dict[str, Origin]:

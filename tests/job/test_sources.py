@@ -70,7 +70,7 @@ def small_blocks(monkeypatch):
 
 
 def source_of(path):
-    return plan_of(job(path)).train[0].source
+    return parquet.ParquetSource.open(find_inputs(JobSpec.parse(job(path)).data).train[0])
 
 
 def read(source, threads, part=None):
@@ -162,7 +162,7 @@ def test_threads_share_a_row_group_and_keep_its_order(threads, group_rows, small
 def test_a_damaged_row_group_is_named_whichever_thread_meets_it(small_blocks, tmp_path):
     path = saved(tmp_path / "a.parquet", table().drop("colour"))
     saved(path, path.read_bytes()[:4] + bytes(200) + path.read_bytes()[204:])
-    source = plan_of(job(path, {"features": ["x"]})).train[0].source
+    source = source_of(path)
     splits = list(source.splits([0, 1], range(source.weight)))
     for split in (splits[1], splits[0]):
         assert "not a whole Parquet file" in refusal(list, split.read())

@@ -1,7 +1,8 @@
 """Gives all workers one vocabulary. With one of its own, each would train a part of a silently wrong model."""
 
 import re
-from collections.abc import Container, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Container, Mapping, Sequence
 
 import numpy as np
 
@@ -12,8 +13,10 @@ from xgbjob.distributed import collective
 from xgbjob.features.vocabulary import Categories, TooManyCategories, Vocabulary, in_order
 from xgbjob.sources.text.numbers import MISSING
 from xgbjob_api.faults import Fault, invalid_data, invalid_spec, listing, suggest
+from xgbjob_api.result import Feature
 
 _MIN_ID_VALUES = 50
+_MAX_WARNINGS = 3
 _NULL_WORDS = set(MISSING) - {"none", "-"}
 
 
@@ -46,8 +49,36 @@ def _labels_in(store: BatchStore, vocabulary: Vocabulary) -> Categories:
 
 def final_codes(provisional: Vocabulary, agreed: Categories) -> Array:
     """By provisional code. A category that no training row has becomes missing."""
-    final = Vocabulary(agreed).code_of
-    return np.array([final.get(name, np.nan) for name in provisional.code_of], dtype=np.float32)
+    return np.array(Vocabulary(agreed).look_up(list(provisional.code_of)), dtype=np.float32)
+
+
+def unseen_warnings(
+    evaluation: BatchStore,
+    features: Sequence[Feature],
+    provisional: Mapping[int, Vocabulary],
+    final: Mapping[int, Array],
+) -> tuple[str, ...]:
+    """All workers call it together, before the stores are recoded. Both maps are by the feature's position."""
+    lacking = {at: vocabulary for at, vocabulary in provisional.items() if np.isnan(final[at]).any()}
+    own = {
+        at: Counter(
+            {name: int(counts[code]) for name, code in lacking[at].code_of.items() if np.isnan(final[at][code])}
+        )
+        for at, counts in count_codes(evaluation, lacking).items()
+    }
+    unseen: dict[int, Counter[str]] = defaultdict(Counter)
+    for theirs in collective.all_gather(own):
+        for at, names in theirs.items():
+            unseen[at] += names
+    commonest = sorted((at for at in unseen if unseen[at]), key=lambda at: (-unseen[at].total(), at))
+    warnings = [
+        f"{unseen[at].total():,} evaluation rows have a value of {features[at].column!r} that no training row has, and"
+        f" that is taken as missing: {listing(sorted(unseen[at], key=lambda name: (-unseen[at][name], name)), 5)}."
+        for at in commonest[:_MAX_WARNINGS]
+    ]
+    if others := [features[at].column for at in commonest[_MAX_WARNINGS:]]:
+        warnings.append(f"Evaluation rows also have values that no training row has in {listing(others, 5)}.")
+    return tuple(warnings)
 
 
 def agree_on_feature(column: str, provisional: Vocabulary, counts: Array, declared: Container[str]) -> Categories:
@@ -82,7 +113,9 @@ def agree_on_classes(
             f"the label {label!r} has {listing(null_like)} among its classes; list that in data.csv.nullValues to drop"
             " such rows, or list the label in data.categorical to keep it"
         )
-    if unseen := [name for name in _labels_in(evaluation, provisional) if str(name) not in names]:
+    evaluated = list(map(str, _labels_in(evaluation, provisional)))
+    codes = Vocabulary(classes).look_up(evaluated)
+    if unseen := [name for name, code in zip(evaluated, codes, strict=True) if code is None]:
         raise invalid_data(
             f"evaluation rows have the label {listing(unseen)}, which no training row has;"
             " add such rows to the training data, or leave them out with data.filter"
@@ -108,6 +141,8 @@ def _position(positive: str, names: list[str]) -> int:
         for spelling in (positive, positive.removesuffix(".0"), positive.lower(), *spellings):
             if spelling in candidates:
                 return candidates.index(spelling)
+    if (code := Vocabulary(names).look_up([positive])[0]) is not None:
+        return code
     raise invalid_spec(f"data.positiveLabel: no training row has the label {positive!r}; {suggest(positive, names)}")
 
 

@@ -9,7 +9,7 @@ from xgbjob.arrays import Array
 from xgbjob.baseline import BaselinePlan, Origin
 from xgbjob.distributed import collective
 from xgbjob.features.hashing import Hashes, is_for_evaluation, of_records, row_hashes
-from xgbjob.sources.columns import Columns, as_numbers
+from xgbjob.sources.columns import Columns, is_from
 
 _NEGLIGIBLE_OVERLAP = 0.01
 
@@ -59,7 +59,7 @@ class Baseline:
         if split := self._split:
             return is_for_evaluation(of_records(self.hashes(read, height), records), split.seed, split.fraction)
         if after := self._plan.after:
-            return as_numbers(self.scorer.with_derived(read, height)[after[0]]) >= after[1]
+            return is_from(self.scorer.with_derived(read, height)[after[0]], after[1])
         return np.zeros(height, bool)
 
     def _by_sample(self, read: Columns, height: int, origin: Origin) -> Array:

@@ -1,14 +1,17 @@
 """Makes a worker's shard: its share of the rows, in codes and groups that all workers agree on."""
 
+import gc
 from dataclasses import dataclass
 from functools import partial
 
 from xgbjob.dataset import balancing, categories, queries
 from xgbjob.dataset.reading import Share, read_share
+from xgbjob.dataset.replanning import Replanned
 from xgbjob.dataset.spool import Spool
 from xgbjob.dataset.store import BatchStore
 from xgbjob.distributed import collective
 from xgbjob.evaluation.tasks import task_named
+from xgbjob.features.revision import rounding_warnings
 from xgbjob.features.vocabulary import TooManyCategories
 from xgbjob.model.lineage import RowSample
 from xgbjob.plan import Plan
@@ -31,12 +34,21 @@ class Shard:
 
 
 def load(plan: Plan, spool: Spool, threads: int, advance: Advance) -> Shard:
+    while True:
+        try:
+            return _load(plan, spool, threads, advance)
+        except Replanned as replanned:
+            plan = replanned.plan
+        gc.collect()
+
+
+def _load(plan: Plan, spool: Spool, threads: int, advance: Advance) -> Shard:
     try:
         share = read_share(plan, partial(BatchStore, spool=spool, threads=threads), threads, advance)
         share.train.flush()
         share.evaluation.flush()
         counts = _count(share, plan)
-        signature = _agree(share, plan)
+        signature, warnings = _agree(share, plan)
     except TooManyCategories as error:
         raise categories.too_many(error.args[0], plan.feature_plan.signature.label) from None
 
@@ -47,8 +59,9 @@ def load(plan: Plan, spool: Spool, threads: int, advance: Advance) -> Shard:
             queries.check_apart(train, evaluation)
     elif balancing.is_needed(train, plan.spec):
         train = balancing.round_robin(train)
+    warnings += rounding_warnings(plan.feature_plan, share.counts.evidence)
     training_rows = share.trained_on.of_all_workers(plan.feature_plan.hashed)
-    return Shard(train, evaluation, signature, counts, share.counts.unreadable_values, training_rows)
+    return Shard(train, evaluation, signature, counts, share.counts.unreadable_values, training_rows, warnings)
 
 
 def _count(share: Share, plan: Plan) -> RowCounts:
@@ -69,7 +82,7 @@ def _count(share: Share, plan: Plan) -> RowCounts:
     return RowCounts(train=train, evaluation=evaluation, dropped=sum(dropped.values()), dropped_by=dropped)
 
 
-def _agree(share: Share, plan: Plan) -> Signature:
+def _agree(share: Share, plan: Plan) -> tuple[Signature, tuple[str, ...]]:
     """Also has both stores give the agreed codes."""
     signature, declared = plan.feature_plan.signature, plan.feature_plan.declared_categorical
     features, vocabularies = list(signature.features), share.splitter.vocabularies
@@ -87,9 +100,10 @@ def _agree(share: Share, plan: Plan) -> Signature:
             signature.label, positive, labels, share.train, share.evaluation, declared
         )
         label_codes = categories.final_codes(labels, classes)
+    warnings = categories.unseen_warnings(share.evaluation, features, provisional, feature_codes)
     for store in (share.train, share.evaluation):
         store.recode(feature_codes, label_codes)
     if (split := signature.hash_split) and share.rows_per_record:
         dealt = {"rows_per_record": share.rows_per_record, "record_id": plan.feature_plan.record_id}
         split = split.model_copy(update=dealt)
-    return signature.model_copy(update={"features": features, "classes": classes, "hash_split": split})
+    return signature.model_copy(update={"features": features, "classes": classes, "hash_split": split}), warnings

@@ -13,6 +13,7 @@ from xgbjob.dataset import records
 from xgbjob.dataset.batch import Batch
 from xgbjob.dataset.copies import RowValues
 from xgbjob.dataset.records import BlockIndex, RecordNumbers, RowKeys
+from xgbjob.dataset.replanning import check_plan
 from xgbjob.dataset.row_sample import LeastHashes
 from xgbjob.dataset.splitting import RowSplitter
 from xgbjob.dataset.store import BatchStore
@@ -54,6 +55,7 @@ def read_share(plan: Plan, new_store: Callable[[Batch], BatchStore], threads: in
     counts = ReadCounts()
     for theirs in collective.broadcast_each(share.counts):
         counts.add(theirs)
+    check_plan(plan, counts.evidence)
     counts.check()
     run = records.rows_per_record(plan, keys, partial(reading.values_of, keys))
     if numbers := records.number_records(plan, keys, run):

@@ -19,8 +19,9 @@ from xgbjob.features.hashing import FOLD_SALT, Hashes, draws, is_for_evaluation,
 from xgbjob.features.matrix import matrix
 from xgbjob.features.vocabulary import GrowingVocabulary
 from xgbjob.plan import Plan
-from xgbjob.sources.columns import Columns, as_numbers, finite
+from xgbjob.sources.columns import Columns, as_numbers, finite, is_from
 from xgbjob.sources.counts import ReadCounts
+from xgbjob.sources.evidence import Evidence
 from xgbjob.sources.reader import Reader, TypedBlock
 from xgbjob.sources.source import Block
 
@@ -108,6 +109,7 @@ class RowSplitter:
             # A misread value of one of the filter's own columns may be why the row fails it.
             typed = typed.ignoring(~conditions[FILTER], except_columns=self._feature_plan.filtered_by)
         keep, counts = pl.Series(np.ones(block.height, dtype=bool)), ReadCounts.of(reader, block, typed)
+        counts.evidence = Evidence.of(reader, block, typed, self._signature.features, columns)
         for reason, good in conditions.items():
             if dropped := int((keep & ~good).sum()):
                 counts.dropped[reason] += dropped
@@ -120,7 +122,7 @@ class RowSplitter:
         is_evaluated, order = np.full(len(rows), for_evaluation), None
         if after := self._feature_plan.after:
             order = as_numbers(columns[after[0]])
-            is_evaluated = order >= after[1]
+            is_evaluated = is_from(columns[after[0]], after[1])
         elif hashes is not None:
             order = draws(hashes, seed, FOLD_SALT) if self._spec.has_folds else None
             if split and split.fraction:

@@ -32,6 +32,12 @@ def with_named_constraints(
     return spec.model_copy(update={"params": params, "tuning": spec.tuning.model_copy(update={"grid": grid or None})})
 
 
+def with_direction(spec: JobSpec) -> set[str]:
+    """The features that have a monotone constraint, once `with_named_constraints` has named them."""
+    given = [spec.params.get(_MONOTONE, {}), *(spec.tuning.grid or {}).get(_MONOTONE, [])]
+    return {name for signs in given for name in signs}
+
+
 def _parsed(parameter: str, text: str) -> Any:
     """XGBoost's own notation, such as (0,1,0) or [[0, 1], [2, 3]]."""
     try:

@@ -3,31 +3,27 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from copy import copy
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
 import polars as pl
 
+from xgbjob.features.coercion import Operand, coerced
 from xgbjob.sources.aliases import ColumnAliases
-from xgbjob.sources.columns import Columns, native_kind
+from xgbjob.sources.columns import DTYPES, Columns, native_kind
 from xgbjob.sources.conversion import convert
 from xgbjob.sources.text.parsing import ParseOptions
 from xgbjob_api.data import ColumnKind
 from xgbjob_api.faults import Fault, Reason, invalid_spec, listing, suggest
+from xgbjob_api.result import RULES, Spelling
 
 _QUOTED = "'[^']*'|\"[^\"]*\""
-_DTYPES: dict[ColumnKind, pl.DataType] = {
-    "number": pl.Float64(),
-    "time": pl.Float64(),
-    "text": pl.String(),
-    "boolean": pl.Boolean(),
-    "datetime": pl.Datetime("us"),
-}
 
 
 def empty_columns(kinds: Mapping[str, ColumnKind]) -> Columns:
     """Columns with no rows, on which expressions can be tried before any data is read."""
-    return {name: pl.Series(dtype=_DTYPES[kind]) for name, kind in kinds.items()}
+    return {name: pl.Series(dtype=DTYPES[kind]) for name, kind in kinds.items()}
 
 
 @cache
@@ -61,6 +57,17 @@ class Expressions:
         self._read_by_key = {aliases.key(name): name for name in reversed(self._read)}
         self._derived_by_key = {aliases.key(name): name for name in derive}
         self._namesakes = Counter(map(aliases.key, self._exact))
+        self._operands: dict[str, Operand] = {}
+        self._first_rules = False
+
+    def typed_as(
+        self, kinds: Mapping[str, ColumnKind], spellings: Mapping[str, Spelling], rules: int = RULES
+    ) -> "Expressions":
+        """The same expressions, for files' columns of these kinds."""
+        typed = copy(self)
+        typed._operands = {name: Operand(kind, spellings.get(name)) for name, kind in kinds.items()}
+        typed._first_rules = rules == 1
+        return typed
 
     @property
     def names(self) -> list[str]:
@@ -121,35 +128,62 @@ class Expressions:
         columns = dict(columns)
         for name in derived:
             field = f"data.derive.{name}"
-            values = _evaluate(self.derive[name], field, self._direct_inputs(name)[0], columns, height)
+            inputs, hidden = self._direct_inputs(name)
+            values = self._evaluate(self.derive[name], field, inputs, columns, height, hidden=hidden)
             if values.dtype.is_nested():
                 raise invalid_spec(f"{field} gives {values.dtype}, and not one value for each row")
-            kind = native_kind(values.dtype) or ("text" if values.dtype == pl.String else "number")
-            columns[name] = convert(values, kind, ParseOptions())[0]
+            may_be_long = any(columns[each].dtype in (pl.Int128, pl.String) for each in inputs.values())
+            is_long = may_be_long and values.dtype in (pl.Int64, pl.UInt64) and not self._first_rules
+            kind = "integer" if is_long else _kind_of(values)
+            columns[name] = convert(values, kind, ParseOptions(first_rules=self._first_rules))[0]
         return columns
 
     def condition(self, sql: str, field: str, columns: Columns, height: int) -> pl.Series:
-        values = _evaluate(sql, field, self.inputs(sql, field), columns, height)
+        values = self._evaluate(sql, field, self.inputs(sql, field), columns, height, is_condition=True)
         if values.dtype != pl.Boolean:
             raise invalid_spec(f"{field} should be a condition, such as `fare > 0`, but gives {values.dtype}")
         return values.fill_null(False)
 
+    def _evaluate(
+        self,
+        sql: str,
+        field: str,
+        inputs: Mapping[str, str],
+        columns: Columns,
+        height: int,
+        *,
+        hidden: str | None = None,
+        is_condition: bool = False,
+    ) -> pl.Series:
+        def operand(name: str) -> Operand:
+            is_read = name in self._operands and (name == hidden or name not in self.derive)
+            return self._operands[name] if is_read else Operand(_kind_of(columns[name]))
 
-def _evaluate(sql: str, field: str, inputs: Mapping[str, str], columns: Columns, height: int) -> pl.Series:
-    expression = _parse(sql, field)
-    given = {spelling: columns[name] for spelling, name in inputs.items()}
-    frame = pl.DataFrame(given or {"": pl.repeat(0, height, eager=True)})
-    try:
-        # An aggregate would see only one worker's block of rows.
-        if not expression.meta.is_row_separable(schema=frame.schema):
-            raise _not_row_wise(field)
-        result = frame.with_columns(expression.alias("\0"))["\0"]
-    except pl.exceptions.PolarsError as error:
-        reason = Reason.INVALID_DATA if height else Reason.INVALID_SPEC
-        cause = str(error).splitlines()[0]
-        if "to a string value" in cause:
-            cause = "a date cannot be compared with text; write it as date '2024-01-31'"
-        elif cause.startswith("conversion from"):
-            cause = f"{cause[:200]}; try_cast makes such values missing"
-        raise Fault(reason, f"{field}: {cause[:300]}") from None
-    return result
+        expression = _parse(sql, field)
+        given = {spelling: columns[name] for spelling, name in inputs.items()}
+        frame = pl.DataFrame(given or {"": pl.repeat(0, height, eager=True)})
+        try:
+            if not self._first_rules:
+                operands = tuple((spelling, operand(name)) for spelling, name in inputs.items())
+                expression = coerced(sql, operands, is_condition=is_condition)
+            # An aggregate would see only one worker's block of rows.
+            if not expression.meta.is_row_separable(schema=frame.schema):
+                raise _not_row_wise(field)
+            return frame.with_columns(expression.alias("\0"))["\0"]
+        except RecursionError:
+            raise invalid_spec(f"{field} is nested too deeply; write a chain of `or` as `in (...)`") from None
+        except pl.exceptions.PolarsError as error:
+            raise Fault(Reason.INVALID_DATA if height else Reason.INVALID_SPEC, f"{field}: {_cause(error)}") from None
+
+
+def _kind_of(values: pl.Series) -> ColumnKind:
+    if values.dtype == pl.Int128:
+        return "integer"
+    return native_kind(values.dtype) or ("text" if values.dtype == pl.String else "number")
+
+
+def _cause(error: Exception) -> str:
+    cause = str(error).splitlines()[0]
+    if "to a string value" in cause:
+        return "a date cannot be compared with text; write it as date '2024-01-31'"
+    return f"{cause[:200]}; try_cast makes such values missing" if cause.startswith("conversion from") else cause[:300]

@@ -1,10 +1,13 @@
 """Decides, from the spec and the files' columns, what is read and what becomes of it."""
 
+import math
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
+from decimal import Decimal
 from typing import get_args
 
 import polars as pl
@@ -17,10 +20,10 @@ from xgbjob.features.record_id import find_record_id, is_few_valued
 from xgbjob.features.selection import Roles, Selection, choose_features
 from xgbjob.sources.catalog import Catalog
 from xgbjob.sources.columns import Columns
-from xgbjob_api.data import After
+from xgbjob_api.data import After, ColumnKind
 from xgbjob_api.faults import invalid_spec
 from xgbjob_api.recipes import recipe_named
-from xgbjob_api.result import ColumnNaming, DatePart, Feature, HashSplit, LayoutColumns, Signature
+from xgbjob_api.result import RULES, ColumnNaming, DatePart, Feature, HashSplit, LayoutColumns, Signature
 from xgbjob_api.spec import JobSpec
 
 FILTER = "filter"
@@ -48,6 +51,9 @@ class FeaturePlan:
     """The column to split by, and its first value on the evaluation side."""
     declared_categorical: frozenset[str]
     selection: Selection
+    always_numbers: frozenset[str]
+    few_valued: frozenset[str]
+    """The last two say which columns of numbers may yet turn out to be codes."""
     warnings: tuple[str, ...] = ()
 
 
@@ -98,13 +104,17 @@ def plan_features(spec: JobSpec, catalog: Catalog) -> FeaturePlan:
 
     has_classes = task_named(spec.task).has_classes
     computed = {*expressions.dependencies(derived)[0], *checked, *weight, *time}
-    known = {expressions.find(name): kind for name, kind in recipe.kinds.items()}
-    kinds = {name: known.get(name, kind) for name, kind in catalog.kinds(read).items()}
-    # Numbers that only name something stay text, so that 007 is not 7 and no digit is lost.
-    for name in ({*key, *group} - {*chosen, label} | {*categorical, *[label] * has_classes}) & kinds.keys():
-        if kinds[name] == "number" and (name not in computed or catalog.has_long_integers(name)):
-            kinds[name] = "text"
-    kinds |= dict.fromkeys((kinds.keys() & categorical) - computed - {*key}, "text")
+    known = {name: kind for given, kind in recipe.kinds.items() if (name := expressions.find(given))}
+    amounts = {*weight, *time, *[label] * (not has_classes)}
+    names = {*key, *group} - {*chosen, label} | {*categorical, *[label] * has_classes}
+    kinds = {
+        name: _kind_in_role(name, known.get(name, kind), catalog, name in names, name in computed, name in amounts)
+        for name, kind in catalog.kinds(read).items()
+    }
+    as_written = (kinds.keys() & categorical) - computed - {*key}
+    kinds |= {name: "flag" if kinds[name] in ("flag", "boolean") else "text" for name in as_written}
+    spellings = catalog.spellings(kinds)
+    expressions = expressions.typed_as(kinds, spellings)
     hashed, record_id = sorted(key or expressions.dependencies([label, *chosen])[0], key=aliases.key), None
     fraction = data.split.fraction if data.split else None
     others = [name for name in _column_names(catalog) if name not in hashed]
@@ -112,6 +122,7 @@ def plan_features(spec: JobSpec, catalog: Catalog) -> FeaturePlan:
         hashed = sorted(expressions.dependencies([label, *chosen, *weight])[0], key=aliases.key)
         record_id = find_record_id(catalog, hashed, [name for name in others if name not in hashed])
 
+    compact = {name for name, kind in kinds.items() if kind == "yyyymmdd" and name not in derived}
     columns = expressions.with_derived(empty_columns(kinds), derived, 0)
     for reason, sql in checks.items():
         expressions.condition(sql, check_field(reason), columns, 0)
@@ -122,14 +133,16 @@ def plan_features(spec: JobSpec, catalog: Catalog) -> FeaturePlan:
 
     return FeaturePlan(
         Signature(
+            rules=RULES,
             recipe=spec.recipe,
             layout=layout_name,
             naming=naming,
             csv=data.csv,
             columns=kinds,
             list_lengths=list_lengths(catalog, kinds),
+            spellings=spellings,
             derive={name: expressions.derive[name] for name in derived},
-            features=_features(chosen, columns, categorical),
+            features=_features(chosen, columns, categorical, compact),
             hash_split=HashSplit(columns=hashed, as_read=not key, seed=spec.seed, fraction=fraction)
             if fraction
             else None,
@@ -145,11 +158,28 @@ def plan_features(spec: JobSpec, catalog: Catalog) -> FeaturePlan:
         hashed=hashed,
         hashed_as_read=not key,
         record_id=record_id,
-        after=(time[0], split_threshold(after, columns[time[0]])) if after else None,
+        after=(time[0], split_threshold(after, columns[time[0]], is_compact=time[0] in compact)) if after else None,
         declared_categorical=frozenset(categorical),
         selection=selection,
         warnings=selection.warnings,
+        always_numbers=frozenset({*amounts, *known}),
+        few_valued=catalog.few_valued(read),
     )
+
+
+def _kind_in_role(
+    name: str, kind: ColumnKind, catalog: Catalog, is_name: bool, is_computed: bool, is_amount: bool
+) -> ColumnKind:
+    """Numbers that only name something stay text, so that 007 is not 7."""
+    if is_amount:
+        return "number" if kind == "code" else kind
+    if not is_name:
+        return kind
+    if kind == "boolean" and catalog.survey(name).booleans == ("0", "1"):
+        return "flag"
+    if kind in ("number", "integer") and is_computed:
+        return "code" if catalog.survey(name).has_leading_zeros else kind
+    return "text" if kind in ("number", "integer") else kind
 
 
 def _column_names(catalog: Catalog) -> list[str]:
@@ -167,19 +197,28 @@ def _column_names(catalog: Catalog) -> list[str]:
     return [name for name in names if not re.fullmatch(r"__index_level_\d+__|Unnamed: \d+", name)]
 
 
-def _features(chosen: list[str], columns: Columns, categorical: list[str]) -> list[Feature]:
+def feature_name(wanted: str, taken: Container[str]) -> str:
+    name = re.sub(r"[\[\]<`\x00-\x1f\"\\]", "_", wanted)
+    while name in taken:
+        name += "_"
+    return name
+
+
+def _features(chosen: list[str], columns: Columns, categorical: list[str], compact: Container[str]) -> list[Feature]:
+    """`compact` are the columns that hold dates as YYYYMMDD."""
     features: dict[str, Feature] = {}
+    taken = set(chosen)
 
     def add(column: str, part: DatePart | None = None, categories: list[str] | None = None) -> None:
-        name = re.sub(r"[\[\]<`\x00-\x1f\"\\]", "_", f"{column}_{part}" if part else column)
-        while name in features or (name != column and name in chosen):
-            name += "_"
+        wanted = f"{column}_{part}" if part else column
+        name = feature_name(wanted, () if feature_name(wanted, ()) == column else taken)
+        taken.add(name)
         features[name] = Feature(name=name, column=column, part=part, categories=categories)
 
     for column in chosen:
         if column in categorical or columns[column].dtype == pl.String:
             add(column, categories=[])
-        elif columns[column].dtype == pl.Datetime:
+        elif columns[column].dtype == pl.Datetime or column in compact:
             for part in get_args(DatePart):
                 add(column, part)
         else:
@@ -188,18 +227,24 @@ def _features(chosen: list[str], columns: Columns, categorical: list[str]) -> li
 
 
 def _require_number(columns: Columns, name: str, field: str, advice: str = "") -> None:
-    if columns[name].dtype not in (pl.Float64, pl.Boolean):
+    if columns[name].dtype not in (pl.Float64, pl.Int128, pl.Boolean):
         held = "text" if columns[name].dtype == pl.String else "dates"
         raise invalid_spec(f"data.{field}: column {name!r} holds {held}, not numbers{advice}")
 
 
-def split_threshold(after: After, column: pl.Series) -> float:
-    if column.dtype not in (pl.Float64, pl.Datetime):
+def split_threshold(after: After, column: pl.Series, *, is_compact: bool, in_utc: bool = True) -> float:
+    """In the column's physical values. `is_compact` is for dates as YYYYMMDD."""
+    if column.dtype not in (pl.Float64, pl.Int128, pl.Datetime):
         raise invalid_spec(f"data.split.after.column: {after.column!r} holds neither dates nor numbers")
-    try:
-        if column.dtype == pl.Float64:
-            return float(after.value)
-        return float(pl.Series([datetime.fromisoformat(after.value).replace(tzinfo=None)]).dt.epoch("us").item())
-    except ValueError:
-        expected = "a number" if column.dtype == pl.Float64 else "a date such as 2024-01-31"
-        raise invalid_spec(f"data.split.after.value: {after.value!r} is not {expected}") from None
+    if column.dtype != pl.Datetime:
+        with suppress(ValueError, ArithmeticError):
+            return float(after.value) if column.dtype == pl.Float64 else math.ceil(Decimal(after.value))
+    if column.dtype == pl.Datetime or is_compact:
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(after.value.removesuffix(".0"))
+            moment = (moment.astimezone(UTC) if moment.tzinfo and in_utc else moment).replace(tzinfo=None)
+            if is_compact:
+                return float(f"{moment:%Y%m%d.%H%M%S}")
+            return int(pl.Series([moment]).dt.epoch("us").item())
+    expected = "a date such as 2024-01-31" if column.dtype == pl.Datetime or is_compact else "a number"
+    raise invalid_spec(f"data.split.after.value: {after.value!r} is not {expected}")

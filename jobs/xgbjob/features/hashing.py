@@ -35,6 +35,9 @@ def value_bits(column: pl.Series) -> Hashes:
         if column.null_count():
             numbers[np.isnan(values)] = _MISSING
         return numbers.view(np.uint64)
+    if column.dtype == pl.Int128:
+        narrow = column.cast(pl.Int64, strict=False)
+        column = narrow if narrow.null_count() == column.null_count() else column.cast(pl.String)
     if column.dtype == pl.String:
         whole = column.cast(pl.Int64, strict=False)
         words = column.filter(whole.cast(pl.String).ne_missing(column)).unique()

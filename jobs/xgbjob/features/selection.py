@@ -91,7 +91,11 @@ def choose_features(
         plain = [name for name in offered if name not in expressions.derive]
         found = find_identifiers(catalog, plain, next(iter(sources), None))
         kinds = catalog.kinds(list(found))
-        identifiers = {n: what for n, what in found.items() if n not in roles.categorical and kinds[n] != "datetime"}
+        identifiers = {
+            n: what
+            for n, what in found.items()
+            if n not in roles.categorical and kinds[n] not in ("datetime", "yyyymmdd")
+        }
     if len(identifiers) == len(offered):
         why = f"{_described(identifiers)}, and a feature only if data.features names it" if identifiers else None
         raise invalid_spec(f"no column is left to be a feature; {why or 'check data.features and data.exclude'}")

@@ -23,11 +23,12 @@ from xgbjob.sources.catalog import Catalog
 from xgbjob.sources.columns import Columns
 from xgbjob.sources.reader import Reader
 from xgbjob_api.faults import invalid_data
-from xgbjob_api.result import Signature
+from xgbjob_api.result import RULES, Signature
 
 
 def expressions_of(signature: Signature) -> Expressions:
-    return Expressions(signature.derive, signature.columns, ColumnAliases(naming_of(signature).aliases))
+    expressions = Expressions(signature.derive, signature.columns, ColumnAliases(naming_of(signature).aliases))
+    return expressions.typed_as(signature.columns, signature.spellings, signature.rules)
 
 
 class Scorer:
@@ -37,6 +38,8 @@ class Scorer:
         self, signature: Signature, model: bytes, *, run_id: str = "", threads: int = 1, also_read: Sequence[str] = ()
     ) -> None:
         """`threads` is how many XGBoost may use in one call. `also_read` are columns of the signature."""
+        if signature.rules > RULES:
+            raise invalid_data(f"the model was trained by a later release (rules: {signature.rules}); upgrade xgbjob")
         self.signature = signature
         self.run_id = run_id
         self.naming = naming_of(signature)
@@ -48,7 +51,11 @@ class Scorer:
         read, self._derived = self._expressions.dependencies(used)
         self.kinds = {name: signature.columns[name] for name in read}
         """The columns that it needs."""
-        self._vocabularies = {f.name: Vocabulary(f.categories) for f in signature.features if f.categories is not None}
+        self._vocabularies = {
+            f.name: Vocabulary(f.categories, first_rules=signature.rules == 1)
+            for f in signature.features
+            if f.categories is not None
+        }
         self._booster = xgboost.Booster({"nthread": threads}, model_file=bytearray(model))
 
     @classmethod

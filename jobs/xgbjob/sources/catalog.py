@@ -1,26 +1,28 @@
 """One set of column names and kinds for many sources, whatever each calls or makes them.
 
-A typed column has its kind from its source's schema. Only columns of strings are sampled.
+Columns of strings are sampled in many sources. A typed column is, only if one source of its schema leaves a doubt.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import polars as pl
 
 from xgbjob.sources.aliases import ColumnAliases
-from xgbjob.sources.columns import Columns
+from xgbjob.sources.columns import DTYPES, Columns, from_native, is_whole
 from xgbjob.sources.reader import Reader
 from xgbjob.sources.sampling import SourceSample
 from xgbjob.sources.source import Schema, Source
-from xgbjob.sources.text.inference import ColumnSample
+from xgbjob.sources.survey import Survey, common_kind
+from xgbjob.sources.text.inference import ColumnSample, is_many_valued, may_be_more_than_numbers
 from xgbjob.sources.text.profile import TextProfile
 from xgbjob_api.data import ColumnKind, Csv
 from xgbjob_api.faults import invalid_data, suggest
-from xgbjob_api.result import Signature
+from xgbjob_api.result import Signature, Spelling
 
 _SAMPLED_PER_SCHEMA = 16
+_SCREENED_AT_ONCE = 500
 
 
 class Catalog:
@@ -32,6 +34,11 @@ class Catalog:
         """Of the columns whose schema settles it, by the source's index."""
         self._samples: dict[int, dict[str, ColumnSample]] = defaultdict(dict)
         """Of the columns of strings, likewise."""
+        self._surveys: dict[str, Survey] = {}
+        self._screened: set[str] = set()
+        self._doubtful: set[str] = set()
+        self._many_valued: set[str] = set()
+        """The last two are of the typed numbers that have been screened."""
         self._groups: dict[Schema, list[int]] = defaultdict(list)
         for index, source in enumerate(sources):
             self._groups[source.schema].append(index)
@@ -45,13 +52,29 @@ class Catalog:
 
     def kinds(self, wanted: Sequence[str]) -> dict[str, ColumnKind]:
         self._inspect(wanted)
-        return {name: _common_kind(self._kind(index, name) for index in self._inspected) for name in wanted}
+        self._screen(wanted)
+        surveys = self._survey([name for name in wanted if not self._is_plain(name)])
+        return {
+            name: surveys[name].kind if name in surveys else common_kind(self._kind(i, name) for i in self._inspected)
+            for name in wanted
+        }
 
-    def has_long_integers(self, name: str) -> bool:
-        """Whether a float would merge some values of a column of numbers. No type can tell, so it samples."""
-        return any(
-            (self._values(index, name).cast(pl.Float64, strict=False).abs() >= 2**53).any() for index in self._inspected
-        )
+    def spellings(self, kinds: Mapping[str, ColumnKind]) -> dict[str, Spelling]:
+        """Of those columns of text that have one."""
+        surveys = self._survey([name for name, kind in kinds.items() if DTYPES[kind] == pl.String])
+        found = {name: survey.spelling(kinds[name]) for name, survey in surveys.items()}
+        return {name: spelling for name, spelling in found.items() if spelling != Spelling()}
+
+    def survey(self, name: str) -> Survey:
+        return self._survey([name])[name]
+
+    def few_valued(self, wanted: Sequence[str]) -> frozenset[str]:
+        """Those that could be codes, for all that the samples show."""
+        self._inspect(wanted)
+        self._screen(wanted)
+        firsts = (self._samples[members[0]] for members in self._groups.values())
+        many = {name for samples in firsts for name, sample in samples.items() if is_many_valued(sample.raw)}
+        return frozenset(wanted) - many - self._many_valued
 
     def sample(self, wanted: Sequence[str]) -> list[Columns]:
         """For each inspected source, the same rows of these columns as they are stored.
@@ -80,7 +103,7 @@ class Catalog:
         """A reader of these columns for each source, in the sources' order."""
         self._inspect(list(kinds))
         profiles = {index: TextProfile.of(self._samples[index], kinds) for index in self._inspected}
-        readers = {}
+        readers, spellings = {}, trained.spellings if trained else self.spellings(kinds)
         for members in self._groups.values():
             positions = self._positions(self.sources[members[0]], list(kinds))
             group = sum((profiles[index] for index in members if index in profiles), TextProfile())
@@ -91,7 +114,7 @@ class Catalog:
                     options = profiles[index].parse_options(group, self._options, source, trained)
                 else:
                     options = shared = shared or group.parse_options(group, self._options, source, trained)
-                readers[index] = Reader(source, positions, options)
+                readers[index] = Reader(source, positions, options, spellings=spellings)
         return [readers[index] for index in range(len(self.sources))]
 
     @cached_property
@@ -130,14 +153,55 @@ class Catalog:
                 else:
                     kinds[name] = None if column_type == "null" else column_type
             sampled = self._stored[index].columns(strings)
-            samples |= {name: ColumnSample(name, raw, self._options) for name, raw in sampled.items()}
+            samples |= {
+                name: ColumnSample(name, raw, self._options, schema.is_stored_as_text(strings[name]))
+                for name, raw in sampled.items()
+            }
+
+    def _screen(self, wanted: Sequence[str]) -> None:
+        """Looks at the typed numbers of one source of each schema, a few columns at a time."""
+        new = [name for name in wanted if name not in self._screened]
+        self._screened.update(new)
+        for index, *_ in self._groups.values():
+            numbers = [name for name in new if self._kinds[index].get(name) == "number"]
+            positions = list(self._positions(self.sources[index], numbers).items())
+            for start in range(0, len(positions), _SCREENED_AT_ONCE):
+                some = dict(positions[start : start + _SCREENED_AT_ONCE])
+                for name, stored in SourceSample(self.sources[index]).columns(some).items():
+                    values = from_native(stored, "number")
+                    if stored.dtype != pl.Duration and may_be_more_than_numbers(values) and is_whole(values):
+                        self._doubtful.add(name)
+                    if is_many_valued(values):
+                        self._many_valued.add(name)
+
+    def _is_plain(self, name: str) -> bool:
+        """Whether all sources agree on a kind that a survey could not change."""
+        kinds = {self._kind(index, name) for index in self._inspected} - {None}
+        if kinds == {"number"}:
+            samples = (self._samples[index].get(name) for index in self._inspected)
+            return name not in self._doubtful and all(sample.is_plain for sample in samples if sample)
+        return len(kinds) < 2 and kinds <= {"boolean", "datetime", "time"}
+
+    def _survey(self, wanted: Sequence[str]) -> dict[str, Survey]:
+        """Typed values take part as the text that they would be in a CSV file."""
+        new: dict[str, list[ColumnSample]] = {name: [] for name in wanted if name not in self._surveys}
+        self._inspect(list(new))
+        for index in self._inspected if new else ():
+            source, samples = self.sources[index], self._samples[index]
+            typed = self._positions(source, [name for name in new if self._kinds[index].get(name)])
+            stored = self._stored[index].columns(typed)
+            for name, found in new.items():
+                if name in typed:
+                    is_text = source.schema.is_stored_as_text(typed[name])
+                    found.append(ColumnSample.of_typed(name, stored[name], self._options, is_text))
+                elif name in samples:
+                    found.append(samples[name])
+        self._surveys |= {name: Survey([each for each in found if each.kind]) for name, found in new.items()}
+        return {name: self._surveys[name] for name in wanted}
 
     def _kind(self, index: int, name: str) -> ColumnKind | None:
         sample = self._samples[index].get(name)
         return sample.kind if sample else self._kinds[index][name]
-
-    def _values(self, index: int, name: str) -> pl.Series:
-        return self._stored[index].columns(self._positions(self.sources[index], [name]))[name]
 
     def _matches(self, source: Source, wanted: Sequence[str]) -> dict[str, list[int]]:
         """The positions that each name can mean."""
@@ -170,12 +234,3 @@ class Catalog:
             if (other := names.setdefault(found[0], name)) != name and not source.schema.partitions:
                 raise invalid_data(f"{source} has one column for both {other!r} and {name!r}, which is ambiguous")
         return positions
-
-
-def _common_kind(kinds: Iterable[ColumnKind | None]) -> ColumnKind:
-    """One kind for a column across sources. Where they differ, the minority's values show up as unreadable."""
-    votes = Counter(kind for kind in kinds if kind)
-    if "text" in votes and "number" in votes:
-        # Codes such as 7 and 7B are text. A file of real numbers that are mostly unreadable is not.
-        return "text" if votes["text"] > votes["number"] else "number"
-    return votes.most_common(1)[0][0] if votes else "number"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import TypeVar, cast
 
 import polars as pl
 
@@ -10,6 +11,24 @@ from xgbjob_api.data import ColumnKind
 
 Columns = dict[str, pl.Series]
 """Not a DataFrame, whose column names can be patterns."""
+
+Values = TypeVar("Values", pl.Series, pl.Expr)
+
+FLOAT32_EXACT = 2**24
+FLOAT64_EXACT = 2**53
+"""Beyond these, a float does not hold every integer."""
+
+DTYPES: dict[ColumnKind, pl.DataType] = {
+    "number": pl.Float64(),
+    "yyyymmdd": pl.Float64(),
+    "time": pl.Float64(),
+    "integer": pl.Int128(),
+    "text": pl.String(),
+    "code": pl.String(),
+    "flag": pl.String(),
+    "boolean": pl.Boolean(),
+    "datetime": pl.Datetime("us"),
+}
 
 _KINDS: dict[object, ColumnKind] = {
     pl.Duration: "number",
@@ -44,8 +63,13 @@ def from_native(column: pl.Series, kind: ColumnKind) -> pl.Series:
 
 
 def as_numbers(column: pl.Series) -> Array:
-    """Dates or numbers, on the scale on which a split by time compares them."""
+    """Dates or numbers, in their order."""
     return column.to_physical().cast(pl.Float64).to_numpy()
+
+
+def is_from(column: pl.Series, threshold: float) -> Array:
+    """Which dates or numbers are at or after one of their physical values, to the last digit."""
+    return (column.to_physical() >= threshold).fill_null(False).to_numpy()
 
 
 def hours(time: pl.Series) -> pl.Series:
@@ -57,6 +81,16 @@ def finite(numbers: pl.Series) -> pl.Series:
     if not numbers.dtype.is_float() or math.isfinite(numbers.sum()):
         return numbers
     return numbers.set(~numbers.is_finite().fill_null(True), None)
+
+
+def magnitude(numbers: pl.Series) -> float:
+    """The largest absolute value, or 0."""
+    low, high = cast(tuple[float | None, float | None], (numbers.min(), numbers.max()))
+    return max(-(low or 0), high or 0)
+
+
+def is_whole(numbers: pl.Series) -> bool:
+    return not numbers.dtype.is_float() or bool((numbers.floor() == numbers).all())
 
 
 def map_distinct(column: pl.Series, function: Callable[[pl.Series], pl.Series]) -> pl.Series:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from xgbjob import limits
+from xgbjob.sources.evidence import Evidence
 from xgbjob.sources.reader import Reader, TypedBlock
 from xgbjob.sources.source import Block
 from xgbjob.sources.text.profile import check_decimal_mark
@@ -19,6 +20,8 @@ _Key = tuple[str, str | None]
 @dataclass
 class ReadCounts:
     dropped: Counter[str] = field(default_factory=Counter)
+    evidence: Evidence = field(default_factory=Evidence)
+    _infinite: Counter[str] = field(default_factory=Counter)
     _seen: Counter[_Key] = field(default_factory=Counter)
     _unreadable: Counter[_Key] = field(default_factory=Counter)
     _examples: dict[_Key, list[str]] = field(default_factory=dict)
@@ -40,6 +43,9 @@ class ReadCounts:
         for name, column in typed.columns.items():
             counts._seen[location, name] = column.count()
         for name, irregular in typed.irregular.items():
+            if infinite := int(irregular["infinite"].sum()):
+                counts._infinite[name] = infinite
+                counts._seen[location, name] += infinite
             if (texts := irregular["text"].filter(irregular["unreadable"])).is_empty():
                 continue
             counts._seen[location, name] += texts.len()
@@ -49,6 +55,8 @@ class ReadCounts:
 
     def add(self, other: "ReadCounts") -> None:
         self.dropped.update(other.dropped)
+        self.evidence.add(other.evidence)
+        self._infinite.update(other._infinite)
         self._seen.update(other._seen)
         self._unreadable.update(other._unreadable)
         for key, examples in other._examples.items():
@@ -56,11 +64,11 @@ class ReadCounts:
 
     @property
     def unreadable_values(self) -> dict[str, int]:
-        return {
-            column: unreadable
-            for column, unreadable in _by_column(self._unreadable).items()
-            if column is not _WHOLE_ROW
+        """Infinities are among them, though no number of those fails a run."""
+        unreadable = {
+            column: count for column, count in _by_column(self._unreadable).items() if column is not _WHOLE_ROW
         }
+        return dict(Counter(unreadable) + self._infinite)
 
     def check(self) -> None:
         """Fails if too much was unreadable. A single stray value never is, however small the file."""

@@ -1,15 +1,17 @@
 """A source under a job's column names and kinds."""
 
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import polars as pl
 
 from xgbjob.sources.columns import Columns
 from xgbjob.sources.conversion import convert
-from xgbjob.sources.source import Block, Source
+from xgbjob.sources.source import Block, Schema, Source
 from xgbjob.sources.text.parsing import ParseOptions
 from xgbjob_api.data import ColumnKind
+from xgbjob_api.result import Spelling
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Reader:
     """The same source as another model reads it."""
     record_id: int | None = None
     """The position of a column that tells records apart."""
+    spellings: Mapping[str, Spelling] = field(default_factory=dict)
 
     @property
     def projection(self) -> Sequence[int]:
@@ -49,9 +52,24 @@ class Reader:
 
     def convert(self, block: Block, kinds: Mapping[str, ColumnKind]) -> TypedBlock:
         read = {
-            name: convert(block.columns[at], kinds[name], self.parse_options) for name, at in self.positions.items()
+            name: convert(block.columns[at], kinds[name], self._options(name, kinds[name]))
+            for name, at in self.positions.items()
         }
         return TypedBlock(
             {name: values for name, (values, _) in read.items()},
             {name: irregular for name, (_, irregular) in read.items() if irregular is not None},
         )
+
+    def is_stored_as_text(self, name: str) -> bool:
+        return self._schema.is_stored_as_text(self.positions[name])
+
+    @cached_property
+    def _schema(self) -> Schema:
+        return self.source.schema
+
+    def _options(self, name: str, kind: ColumnKind) -> ParseOptions:
+        if spelling := self.spellings.get(name):
+            return replace(self.parse_options, spelling=spelling, is_stored_as_text=self.is_stored_as_text(name))
+        if kind in ("datetime", "yyyymmdd") and (minutes := self._schema.utc_offset(self.positions[name])):
+            return replace(self.parse_options, utc_offset=minutes)
+        return self.parse_options

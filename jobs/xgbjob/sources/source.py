@@ -1,5 +1,6 @@
 """The seam between where rows are kept and the rest of the job."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -36,6 +37,15 @@ class Schema:
     """How many of the last columns come from folders' names. They give way to a stored column of the same name."""
     lists: tuple[tuple[int, ColumnType], ...] = ()
     """The positions of the columns of lists, each with the type of its values."""
+
+    def is_stored_as_text(self, position: int) -> bool:
+        """Whether a typed format says that the column is text."""
+        return position < len(self.stored_as) and self.types[position] in ("string", "text")
+
+    def utc_offset(self, position: int) -> int:
+        """In minutes. Polars has no zone that is a fixed offset, so such a column is read as clock times."""
+        zone = re.search(r"tz=([+-])(\d\d):?(\d\d)", "".join(self.stored_as[position : position + 1]))
+        return int(f"{zone[1]}{int(zone[2]) * 60 + int(zone[3])}") if zone else 0
 
 
 @dataclass(frozen=True)

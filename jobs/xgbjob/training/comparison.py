@@ -10,6 +10,7 @@ from xgbjob.dataset.loading import Shard
 from xgbjob.distributed import collective
 from xgbjob.evaluation.gate import Incomparable
 from xgbjob.evaluation.tasks import task_named
+from xgbjob.features.vocabulary import Vocabulary
 from xgbjob.training.scoring import Predicted, evaluate
 from xgbjob_api.result import Baseline, Result
 
@@ -20,13 +21,12 @@ _SAME_METRIC = 1e-5
 def compare(ours: Predicted, shard: Shard, plan: BaselinePlan, min_rows: int) -> Baseline | Incomparable | None:
     """All workers call it together, and only the first gets an answer."""
     current, new = plan.result, shard.signature
-    if new.classes and len({*map(str, new.classes)} & {*map(str, current.signature.classes or ())}) < 2:
+    classes = Vocabulary(new.classes or ()).respelt(current.signature.classes or ())
+    if new.classes and len({*map(str, new.classes)} & {*classes}) < 2:
         return Incomparable(current.run_id, "has other classes")
     translated = task_named(new.task).translated
     theirs = [
-        (batch, translated(batch.baseline, current.signature.classes, new.classes))
-        for batch, _ in ours
-        if batch.baseline is not None
+        (batch, translated(batch.baseline, classes, new.classes)) for batch, _ in ours if batch.baseline is not None
     ]
     unseen = exposure.unseen([batch.exposure for batch, _ in ours if batch.exposure is not None], min_rows)
     rows = sum(collective.all_gather(sum(int(each.sum()) for each in unseen)))

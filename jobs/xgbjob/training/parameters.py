@@ -19,7 +19,8 @@ def booster_params(params: Params, signature: Signature) -> dict[str, Any]:
     settings["eval_metric"] = default_metric(settings["objective"]).eval_metric
     settings.pop(ROUNDS, None)
     # The plan has restated both constraints by feature. XGBoost takes positions.
-    positions = {feature.name: at for at, feature in enumerate(signature.features)}
+    # Constraints were named before the rows showed which features need an origin.
+    positions = {feature.plain_name: at for at, feature in enumerate(signature.features)}
     if signs := settings.pop("monotone_constraints", None):
         settings["monotone_constraints"] = f"({','.join(str(signs.get(name, 0)) for name in positions)})"
     if groups := settings.pop("interaction_constraints", None):

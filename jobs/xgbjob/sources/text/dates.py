@@ -1,11 +1,14 @@
-"""Dates and times as people write them. A time zone is dropped: the clock time stays as written."""
+"""Dates and times as people write them. A moment with a time zone is read in UTC."""
 
 from collections.abc import Iterable
 from itertools import product
 
 import polars as pl
 
-from xgbjob.sources.columns import hours
+from xgbjob.sources.columns import Values, hours, map_distinct
+
+NO_DATE = [0.0, -1.0, 10101.0, 99999999.0]
+"""What stands for no date in a column of YYYYMMDD."""
 
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
 _PLAIN_DAYS = (
@@ -37,6 +40,28 @@ def without_zone(text: pl.Series) -> pl.Series:
     )
 
 
+def _utc_offsets(text: pl.Series) -> pl.Series:
+    """Of the zones that `without_zone` drops."""
+    zones = text.str.extract(r":\d\d(?:\.\d+)? ?([+-]\d\d(?::?\d\d)?)$")
+
+    def minutes(zones: pl.Series) -> pl.Series:
+        hhmm = zones.str.replace(":", "").str.pad_end(5, "0").cast(pl.Int64, strict=False)
+        return hhmm.sign() * (hhmm.abs() // 100 * 60 + hhmm.abs() % 100)
+
+    return (map_distinct(zones, minutes).fill_null(0) * 60_000_000).cast(pl.Duration("us"))
+
+
+def from_yyyymmdd(numbers: Values) -> Values:
+    """Null where a number is no date."""
+    digits = numbers.cast(pl.String).str.extract(r"^([1-9][0-9]{7})\.0$")
+    return digits.str.to_datetime("%Y%m%d", time_unit="us", strict=False)
+
+
+def as_yyyymmdd(moments: pl.Series) -> pl.Series:
+    year, month, day = (part.cast(pl.Float64) for part in (moments.dt.year(), moments.dt.month(), moments.dt.day()))
+    return year * 10_000 + month * 100 + day
+
+
 def in_format(text: pl.Series, pattern: str) -> pl.Series:
     """Null where the text is not in this format."""
     parsed = text.str.to_datetime(pattern.replace("%z", "").replace("%:z", "").strip(), time_unit="us", strict=False)
@@ -44,8 +69,8 @@ def in_format(text: pl.Series, pattern: str) -> pl.Series:
     return parsed.set((parsed.dt.year() < 1000).fill_null(False), None)
 
 
-def parse_dates(text: pl.Series, patterns: Iterable[str]) -> pl.Series:
-    """Each value in the first format that fits it."""
+def parse_dates(text: pl.Series, patterns: Iterable[str], *, in_utc: bool = False) -> pl.Series:
+    """Each value in the first format that fits it. Without `in_utc`, the clock time stays as written."""
     parsed = pl.Series(dtype=pl.Datetime("us")).extend_constant(None, text.len())
     left, rows = text, pl.int_range(text.len(), eager=True)
     for pattern in patterns:
@@ -57,7 +82,7 @@ def parse_dates(text: pl.Series, patterns: Iterable[str]) -> pl.Series:
         fits = found.is_not_null()
         parsed = parsed.scatter(rows.filter(fits), found.filter(fits))
         left, rows = left.filter(~fits), rows.filter(~fits)
-    return parsed
+    return parsed - _utc_offsets(text) if in_utc else parsed
 
 
 def parse_times(text: pl.Series) -> pl.Series:

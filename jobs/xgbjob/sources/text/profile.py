@@ -29,9 +29,9 @@ class TextProfile:
     @classmethod
     def of(cls, strings: Mapping[str, ColumnSample], kinds: Mapping[str, ColumnKind]) -> "TextProfile":
         samples = [(strings[name], kind) for name, kind in kinds.items() if name in strings]
-        dated = [sample for sample, kind in samples if kind == "datetime"]
+        dated = [s for s, kind in samples if kind == "datetime" or (kind == "yyyymmdd" and s.kind == "datetime")]
         return cls(
-            sum((sample.decimal_votes for sample, kind in samples if kind == "number"), Votes()),
+            sum((sample.decimal_votes for sample, kind in samples if kind in ("number", "integer")), Votes()),
             sum((sample.order_votes for sample in dated), Votes()),
             tuple(pattern for sample in dated for pattern in sample.date_formats),
         )
@@ -51,6 +51,7 @@ class TextProfile:
             self._has_decimal_commas(group, options, source, trained),
             tuple(dict.fromkeys([*given_formats(options), *seen, *allowed])),
             "given" if options.decimal else "assumed" if _decide(self.decimal, group.decimal) is None else "seen",
+            first_rules=trained is not None and trained.rules == 1,
         )
 
     def _has_decimal_commas(

@@ -55,13 +55,12 @@ def _common_multiple(histogram: Counter[int]) -> int:
     Where all rows are there equally often, that may as well be the design of an experiment, and proves nothing.
     """
     distinct = histogram.total()
-    if distinct < _MIN_FOR_A_MULTIPLE or max(histogram.values()) > 0.95 * distinct:
-        return 1
-    return max(
-        multiple
-        for multiple in range(1, _MAX_MULTIPLE + 1)
-        if sum(number for count, number in histogram.items() if count % multiple == 0) >= 0.95 * distinct
-    )
+
+    def fits(multiple: int) -> bool:
+        multiples = sum(number for count, number in histogram.items() if count % multiple == 0)
+        return multiples >= 0.95 * distinct and multiples - histogram[multiple] >= _MIN_RECORDS
+
+    return max(filter(fits, range(2, _MAX_MULTIPLE + 1)), default=1) if distinct >= _MIN_FOR_A_MULTIPLE else 1
 
 
 def _chance_of_repeat(expected: Array) -> Array:
@@ -94,7 +93,10 @@ class _Sample:
         if explained > self._weights[repeated].sum() / 2:
             return 1
         expected = np.max([independent, *(each.mean(axis=0) for each in swapped.values())], axis=0)
-        counts = np.sort(self._counts[repeated & (expected < self._counts / 10)])
+        unexpected = repeated & (expected < self._counts / 10)
+        # Chance made some of these too, and those with the highest counts would join the most records.
+        by_chance = (explained - self._weights[repeated & ~unexpected].sum()) / self._weights[repeated][0]
+        counts = np.sort(self._counts[unexpected])[: int(unexpected.sum() - max(0, round(by_chance)))]
         # A few rows that are there very often are defaults, such as all zeros. Oversampling makes many such rows.
         limit = max(_MAX_USUAL_COPIES, 2 * counts[-_MIN_RECORDS] if len(counts) >= _MIN_RECORDS else 0)
         return int(counts[counts <= limit].max(initial=1))

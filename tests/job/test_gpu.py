@@ -280,6 +280,17 @@ def test_gate_accepts_and_refuses(job):
     job.check(first, rmse=(0.95, 1.2))  # It is still the one that scores.
 
 
+def test_rows_that_are_equal_by_chance_are_dealt_separately(job):
+    def flags(random, rows):
+        frame = pl.DataFrame(random.integers(0, 3, (rows, 4)), schema=list("abcd"))
+        return frame.with_columns(y=pl.col("a") + (random.random(rows) < 0.5))
+
+    job.write(flags)
+    result = job.run(data={"evaluation": None}, earlyStoppingRounds=10)
+    job.record("measured", f"rmse {result['metrics']['rmse']:.3f}")
+    assert result["metrics"]["rmse"] == pytest.approx(0.5, abs=0.02)
+
+
 def test_same_seed_gives_the_same_model(job):
     job.write(numbers)
     scored = []

@@ -57,8 +57,8 @@ def _common_multiple(histogram: Counter[int]) -> int:
     distinct = histogram.total()
 
     def fits(multiple: int) -> bool:
-        multiples = sum(number for count, number in histogram.items() if count % multiple == 0)
-        return multiples >= 0.95 * distinct and multiples - histogram[multiple] >= _MIN_RECORDS
+        multiples = [number for count, number in histogram.items() if count % multiple == 0]
+        return sum(multiples) >= 0.95 * distinct and sum(multiples) - max(multiples) >= _MIN_RECORDS
 
     return max(filter(fits, range(2, _MAX_MULTIPLE + 1)), default=1) if distinct >= _MIN_FOR_A_MULTIPLE else 1
 

@@ -413,3 +413,28 @@ def test_long_integers_with_a_monotone_constraint_stay_numbers(tmp_path):
     model = trained(job(path, {"features": ["level"]}, params=QUICK | {"monotone_constraints": {"level": -1}}))
     assert [each.name for each in model.signature.features] == ["level_offset"]
     assert model.evaluation.metrics["rmse"] > 1
+
+
+def test_a_file_with_one_truth_value_agrees_with_the_others(tmp_path):
+    other = saved(tmp_path / "b.csv", table(40).with_columns(flag=pl.lit("t"), y=10))
+    assert rmse(job(flagged(tmp_path, "digits.csv"), {"evaluation": other})) < 0.01
+
+
+def test_a_local_hour_can_be_derived(tmp_path):
+    data = {"derive": {"local": "extract(hour from moment + interval '2 hours')"}, "features": ["local"]}
+    path = saved(tmp_path / "a.csv", table().with_columns(moment=pl.lit("2024-06-01T09:30:00+02:00")))
+    assert set(loaded(job(path, data))[1]["local"]) == {9}
+
+
+def test_the_gate_knows_the_current_models_classes_in_another_spelling(tmp_path):
+    spec = {"task": "classification", "accept": {"maxRegressionPercent": 50}, "params": QUICK}
+    for seed, (no, yes) in enumerate([("f", "t"), (False, True)]):
+        rows = table(seed=seed).with_columns(y=pl.when(pl.col("x") > 0).then(pl.lit(yes)).otherwise(pl.lit(no)))
+        result = published(job(saved(tmp_path / f"{seed}.parquet", rows), **spec), tmp_path / "out")
+    assert result.baseline.metrics["accuracy"] > 0.95
+
+
+def test_a_column_derived_from_late_codes_keeps_them(tmp_path):
+    folder = with_late_file(tmp_path, ["0", None], ["0", "p", "q"])
+    data = {"derive": {"filled": "coalesce(k, 0)"}, "filter": "coalesce(k, 0) < 1"}
+    assert feature(loaded(job(folder, data))[0], "filled").categories == ["0", "p", "q"]

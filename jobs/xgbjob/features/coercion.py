@@ -118,14 +118,21 @@ class _Coercion:
                 return [self.visit(each, "date") for each in inputs]
             case {"StringExpr": _} | {"Boolean": _}:
                 return [self.visit(each) for each in inputs]
+            case "Coalesce" if form is None and "code" in self._kinds(inputs):
+                # As numbers, its words would be taken for missing.
+                return [self.visit(each) for each in inputs]
             case "Coalesce" | "FillNull" | "MinHorizontal" | "MaxHorizontal":
                 return self._alike(inputs, form)
         return [self.visit(each, "number") for each in inputs]
 
+    def _kinds(self, nodes: list[Node]) -> list[ColumnKind]:
+        """Of those that are bare columns."""
+        return [self._operands[node["Column"]].kind for node in nodes if "Column" in node]
+
     def _alike(self, nodes: list[Node], otherwise: Form | None) -> list[Node]:
         """A column takes the form of what stands beside it."""
         visited = [node if "Column" in node else self.visit(node, otherwise) for node in nodes]
-        if not any("Column" in node and self._operands[node["Column"]].kind in _MANY_FORMED for node in nodes):
+        if not any(kind in _MANY_FORMED for kind in self._kinds(nodes)):
             return visited
         forms = [_form_of(self._frame.select(_expression(node)).dtypes[0]) for node in visited]
         ranked: list[Form | None] = ["date", otherwise, "number", "condition"]
@@ -133,7 +140,9 @@ class _Coercion:
         return [self.visit(node, form) if "Column" in node else done for node, done in zip(nodes, visited, strict=True)]
 
     def _compared(self, left: Node, right: Node, is_equality: bool) -> list[Node]:
-        kinds = [self._operands[side["Column"]].kind for side in (left, right) if "Column" in side]
+        kinds = self._kinds([left, right])
+        if not kinds and "Literal" in right:
+            return [self.visit(left, _form_of(pl.select(_expression(right)).dtypes[0])), right]
         if "Column" in left and "Literal" in right:
             given = pl.select(_expression(right)).to_series()
             values = given[0] if given.dtype == pl.List else given

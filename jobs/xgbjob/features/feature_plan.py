@@ -162,7 +162,7 @@ def plan_features(spec: JobSpec, catalog: Catalog) -> FeaturePlan:
         declared_categorical=frozenset(categorical),
         selection=selection,
         warnings=selection.warnings,
-        always_numbers=frozenset({*amounts, *known}),
+        always_numbers=frozenset({*expressions.dependencies(amounts)[0], *known}),
         few_valued=catalog.few_valued(read),
     )
 

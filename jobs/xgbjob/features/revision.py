@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from xgbjob.features.expressions import empty_columns
 from xgbjob.features.feature_plan import FeaturePlan, feature_name
 from xgbjob.features.matrix import from_origin
 from xgbjob.sources.evidence import Evidence
@@ -23,12 +24,14 @@ def revised(plan: FeaturePlan, evidence: Evidence, constrained: Container[str]) 
     """None if the plan holds. `constrained` are the features that have a monotone constraint."""
     signature = plan.signature
     kinds, spellings = _kinds(plan, evidence, {f.column for f in signature.features if f.plain_name in constrained})
+    expressions = plan.expressions.typed_as(signature.columns | kinds, signature.spellings | spellings)
+    columns = expressions.with_derived(empty_columns(signature.columns | kinds), plan.derived, 0) if kinds else {}
     taken = {feature.name for feature in signature.features}
     features = list(signature.features)
     for at, feature in enumerate(features):
         if not feature.is_number:
             continue
-        if kinds.get(feature.column) == "code" and feature.column not in signature.derive:
+        if kinds and columns[feature.column].dtype == pl.String:
             features[at] = _as_categories(feature)
         elif not kinds and (values := evidence.large_integers(feature.column)) is not None:
             is_ordered = feature.plain_name in constrained or feature.column in (plan.after or ())[:1]
@@ -36,10 +39,7 @@ def revised(plan: FeaturePlan, evidence: Evidence, constrained: Container[str]) 
     if not kinds and features == signature.features:
         return None
     changes = {"columns": signature.columns | kinds, "spellings": signature.spellings | spellings, "features": features}
-    signature = signature.model_copy(update=changes)
-    return replace(
-        plan, signature=signature, expressions=plan.expressions.typed_as(signature.columns, signature.spellings)
-    )
+    return replace(plan, signature=signature.model_copy(update=changes), expressions=expressions)
 
 
 def rounding_warnings(plan: FeaturePlan, evidence: Evidence) -> tuple[str, ...]:

@@ -22,7 +22,6 @@ from xgbjob_api.faults import invalid_data, suggest
 from xgbjob_api.result import Signature, Spelling
 
 _SAMPLED_PER_SCHEMA = 16
-_SCREENED_AT_ONCE = 500
 
 
 class Catalog:
@@ -159,20 +158,20 @@ class Catalog:
             }
 
     def _screen(self, wanted: Sequence[str]) -> None:
-        """Looks at the typed numbers of one source of each schema, a few columns at a time."""
-        new = [name for name in wanted if name not in self._screened]
+        """Looks at the typed numbers of the largest inspected source of each schema."""
+        new, inspected = [name for name in wanted if name not in self._screened], set(self._inspected)
         self._screened.update(new)
-        for index, *_ in self._groups.values():
-            numbers = [name for name in new if self._kinds[index].get(name) == "number"]
-            positions = list(self._positions(self.sources[index], numbers).items())
-            for start in range(0, len(positions), _SCREENED_AT_ONCE):
-                some = dict(positions[start : start + _SCREENED_AT_ONCE])
-                for name, stored in SourceSample(self.sources[index]).columns(some).items():
-                    values = from_native(stored, "number")
-                    if stored.dtype != pl.Duration and may_be_more_than_numbers(values) and is_whole(values):
-                        self._doubtful.add(name)
-                    if is_many_valued(values):
-                        self._many_valued.add(name)
+        for members in self._groups.values() if new else ():
+            index = max(sorted(inspected.intersection(members)), key=lambda at: self.sources[at].weight)
+            source, numbers = self.sources[index], [name for name in new if self._kinds[index].get(name) == "number"]
+            # The samples of many schemas are not all kept.
+            sample = self._stored[index] if index == self._largest else SourceSample(source)
+            for name, stored in sample.columns(self._positions(source, numbers)).items():
+                values = from_native(stored, "number")
+                if stored.dtype != pl.Duration and may_be_more_than_numbers(values) and is_whole(values):
+                    self._doubtful.add(name)
+                if is_many_valued(values):
+                    self._many_valued.add(name)
 
     def _is_plain(self, name: str) -> bool:
         """Whether all sources agree on a kind that a survey could not change."""

@@ -41,7 +41,7 @@ class Evidence:
         largest = {name: magnitude(column) for name, column in typed.columns.items() if column.dtype == pl.Float64}
         for name in largest:
             stored = block.columns[reader.positions[name]]
-            if largest[name] >= FLOAT64_EXACT and are_long_integers(stored):
+            if largest[name] >= FLOAT64_EXACT and is_whole(typed.columns[name]) and are_long_integers(stored):
                 found.long.add(name)
             if stored.dtype == pl.String and reader.is_stored_as_text(name):
                 found.texts[name] = _distinct(stored, pl.String)

@@ -25,7 +25,7 @@ class Survey:
         if kinds == {"boolean"}:
             return "boolean"
         if self._is_flag:
-            is_typed = self.samples[0].kind != "text" and are_booleans(self._names)
+            is_typed = self.samples[0].kind != "text" and all(name.lower() in TRUTH for name in self._names)
             return "boolean" if is_typed else "flag"
         if numeric and self._are_codes:
             return "code"
@@ -65,7 +65,10 @@ class Survey:
 
     @property
     def _is_flag(self) -> bool:
-        return is_flag(self._names) and any(name.isalpha() and name.lower() in TRUTH for name in self._names)
+        if not any(name.isalpha() and name.lower() in TRUTH for name in self._names):
+            return False
+        each = [sample.few_names or Counter() for sample in self.samples]
+        return is_flag(self._names) or (all(map(are_booleans, each)) and any(map(is_flag, each)))
 
     @property
     def _are_codes(self) -> bool:

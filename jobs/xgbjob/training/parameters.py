@@ -18,8 +18,7 @@ def booster_params(params: Params, signature: Signature) -> dict[str, Any]:
     settings = {**params, **task_named(signature.task).objective(params, signature.classes), "tree_method": "hist"}
     settings["eval_metric"] = default_metric(settings["objective"]).eval_metric
     settings.pop(ROUNDS, None)
-    # The plan has restated both constraints by feature. XGBoost takes positions.
-    # Constraints were named before the rows showed which features need an origin.
+    # The plan has restated both constraints by feature, before any had an origin. XGBoost takes positions.
     positions = {feature.plain_name: at for at, feature in enumerate(signature.features)}
     if signs := settings.pop("monotone_constraints", None):
         settings["monotone_constraints"] = f"({','.join(str(signs.get(name, 0)) for name in positions)})"

@@ -109,3 +109,13 @@ def test_a_folder_named_for_the_label_is_no_second_column(tmp_path):
     for value in (0, 1):
         saved(tmp_path / f"in/Y={value}/a.csv", table(seed=value).with_columns(y=value))
     assert features(job(tmp_path / "in")) == ["x", "n", "colour"]
+
+
+def test_an_unused_expression_sees_its_inputs_as_a_used_one_does(tmp_path):
+    rows = table().with_columns(
+        day=20240101 + pl.col("n"), big=2**60 + pl.col("n").cast(pl.Int64), flag=pl.col("n") > 9
+    )
+    path = saved(tmp_path / "a.csv", rows.with_columns(flag=pl.when("flag").then(pl.lit("t")).otherwise(pl.lit("f"))))
+    derive = {"a": "extract(month from day)", "b": f"big = {2**60 + 3}", "c": "day > 20240110", "d": "flag = 't'"}
+    assert features(job(path, {"derive": derive, "features": list(derive)})) == list(derive)
+    assert features(job(path, {"derive": derive, "features": ["x"]})) == ["x"]

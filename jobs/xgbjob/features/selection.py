@@ -111,7 +111,8 @@ def _made_from(expressions: Expressions, names: Iterable[str]) -> set[str]:
 def _try_expressions(catalog: Catalog, expressions: Expressions, unused: Sequence[str]) -> None:
     """A fault in a derived column is one whether or not the column is used."""
     read, derived = expressions.dependencies(unused)
-    expressions.with_derived(empty_columns(catalog.kinds(read)), derived, 0)
+    kinds = catalog.kinds(read)
+    expressions.typed_as(kinds, catalog.spellings(kinds)).with_derived(empty_columns(kinds), derived, 0)
 
 
 def _refuse_derived_twice(catalog: Catalog, derived: Iterable[str]) -> None:

@@ -25,6 +25,7 @@ from xgbjob_api.faults import invalid_data
 
 MAGIC = b"PAR1"
 _SAMPLE_ROWS = 10_000
+_SAMPLE_CELLS = 2**22
 _MIN_HEIGHT = 1000
 _WIDE = 64
 _MAX_BLOCKS_IN_SPLIT = 2
@@ -160,7 +161,7 @@ class ParquetSource(FileSource):
 
     def _stored_sample(self, positions: Sequence[int]) -> Block:
         footer = self._footer()
-        if not (rows := range(min(_SAMPLE_ROWS, footer.bounds[-1]))):
+        if not (rows := range(min(_SAMPLE_ROWS, _SAMPLE_CELLS // max(1, len(self.stored.names)), footer.bounds[-1]))):
             return concatenate([], positions)
         decoding = footer.decoding(self._names(positions), rows, _SAMPLE_ROWS)
         return next(_of_bounded_text(self._blocks(footer, rows, decoding, len(positions), positions)))

@@ -87,6 +87,8 @@ def _whole_numbers(values: pl.Series) -> pl.Series:
 
 def _starts_whole(values: pl.Series) -> bool:
     """A quick test, which any column of fractions or words fails."""
+    if values.dtype.is_temporal():
+        return False
     first = [str(value) for value in values.drop_nulls().head(20).to_list()]
     return sum(bool(_WHOLE.fullmatch(text)) for text in first) * 2 > len(first)
 

@@ -17,7 +17,7 @@ from xgbjob_api.faults import invalid_data
 
 _BRACKETED = r"[(\[].*[)\]]"
 _UNIT = re.compile(
-    rf"(?i){_BRACKETED}|\D*[%°²³µ$€£¥]\D*|\w+/\w+"
+    rf"(?i){_BRACKETED}|:?---+:?|\D*[%°²³µ$€£¥]\D*|\w+/\w+"
     r"|[kcmunhgd]?(m|g|s|l|w|wh|v|j|pa|bar|hz|b|mol|cal)[23]?|[acfhkt]|deg\w* ?[cf]?|celsius|kelvin|percent|pct|pp[mb]"
     r"|(sec|second|min|minute|hr|hour|day|week|month|yr|year|mi|mile|lb|met(er|re)|dollar|euro|unit|count|point)s?"
     r"|in|inch(es)?|ft|feet|sq ?(ft|m)|oz|mph|kph|mpg|rpm|bpm|psi|hp|mmhg|pcs|usd|eur|gbp|jpy|chf|cny|inr|cad|aud"

@@ -79,6 +79,7 @@ WITH_HEADER = {
     "aligned and quoted": aligned(map(quoted, [NAMES, *CELLS])),
     "printed frame": aligned([["", *NAMES], *named("{}")]),
     "fenced": "```csv\n" + lines([NAMES, *CELLS]) + "```\n",
+    "markdown table": "".join(f"| {' | '.join(row)} |\n" for row in [NAMES, ["---:"] * 4, *CELLS]),
     "units": lines([NAMES, ["m/s", "h", "", "EUR"], *CELLS]),
     "units in brackets": lines([NAMES, ["[m2]", "", "-", ""], *CELLS]),
     "far below blank lines": "\n" * 200_000 + lines([NAMES]) + ",,,\n" * 200_000 + lines(CELLS),
@@ -105,8 +106,10 @@ def test_a_delimiter_is_sniffed_or_set_with_no_header(text, delimiter, given, cl
 
 def test_hive_has_its_own_null_and_no_quotes(tmp_path):
     rows = [["\\N", '"Best" buy, ever', "1"], ["2", "\\N", "3"], ["4", '5" pipe', "6"]]
-    found = read(saved(tmp_path / "a", lines(rows, "\x01")), columns=["x", "note", "y"])[1]
-    assert found == [[None if cell == "\\N" else cell for cell in row] for row in rows]
+    path, columns = saved(tmp_path / "a", lines(rows * 20, "\x01")), ["x", "note", "y"]
+    shard, *_ = loaded(job(path, {"csv": {"columns": columns}, "filter": "x is null or note is not null"}))
+    assert shard.signature.features[1].categories == ['"Best" buy, ever', '5" pipe']
+    assert (shard.counts.dropped_by, shard.unreadable_values) == ({"filter": 20}, {})
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.job.support import call, job, loaded, plan_of, predictions, published, refusal, saved, table
+from tests.job.test_column_meanings import with_rules
 from xgbjob import limits
 
 FEW_TREES = {"params": {"n_estimators": 5}}
@@ -50,6 +51,30 @@ def test_far_dates_keep_their_day(arrow_type, options, tmp_path):
     scored = predictions(tmp_path / "out", path, tmp_path).head(4)
     assert scored["ends"].dt.year().to_list() == [1, 1600, 2024, 9999]
     assert scored["prediction"].is_sorted()
+
+
+def test_far_dates_keep_their_day_as_text_too(tmp_path):
+    rows = pl.DataFrame({"ends": FAR * 25, "y": np.arange(100) % 4 + np.arange(100) / 1000})
+    assert all_rows(job(saved(tmp_path / "a.csv", rows))).equals(all_rows(job(saved(tmp_path / "a.parquet", rows))))
+
+
+def test_a_model_of_the_first_rules_sees_int96_as_it_was_trained_on_it(tmp_path):
+    path = stored(tmp_path / "a.parquet", {"ends": FAR * 25, "y": np.arange(100) % 4 + np.arange(100) / 1000}, **INT96)
+    wrapped = stored(tmp_path / "b.parquet", pq.read_table(path))
+    published(job(wrapped, **FEW_TREES), tmp_path / "out")
+    with_rules(tmp_path / "out", 1)
+    scored, expected = (predictions(tmp_path / "out", each, tmp_path) for each in (path, wrapped))
+    assert scored["prediction"].equals(expected["prediction"])
+    assert (scored["ends"][3].year, expected["ends"][3].year) == (9999, 1816)
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_the_longest_duration_stays_the_longest(unit, tmp_path):
+    waits = pa.array([1, 2**62] * 50, pa.duration(unit))
+    rows = all_rows(
+        job(stored(tmp_path / "a.parquet", {"wait": waits, "y": np.arange(100) % 2 + np.arange(100) / 1000}))
+    )
+    assert 0 < rows["wait"][0] <= 1 < 10**9 < rows["wait"][-1]
 
 
 @pytest.mark.parametrize(

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from datetime import datetime
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
 from xgbjob.sources.source import ColumnType, Schema
 
 _BINARY = [pa.types.is_binary, pa.types.is_large_binary, pa.types.is_binary_view, pa.types.is_fixed_size_binary]
-_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
 _SPARK_VECTOR = ["type", "size", "indices", "values"]
 _TYPES: dict[ColumnType, list[Callable[[pa.DataType], bool]]] = {
     "number": [pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_duration],
@@ -59,6 +60,12 @@ def to_series(array: pa.Array, *, is_categorical: bool = True) -> pl.Series:
         return to_series(array.dictionary).gather(pl.Series(array.indices))
     if pa.types.is_decimal256(array.type):
         array = array.cast(pa.float64())
+    elif isinstance(array.type, pa.ListViewType | pa.LargeListViewType):
+        offsets = np.append(0, array.value_lengths().fill_null(0).to_numpy().cumsum())
+        array = pa.LargeListArray.from_arrays(offsets, array.flatten(), mask=array.is_null())
+    elif array.type == pa.duration("s"):
+        # Polars takes it as milliseconds, which must not wrap around.
+        return (pl.Series(array.cast(pa.int64())).clip(-(2**53), 2**53) * 1000).cast(pl.Duration("ms"))
     elif pa.types.is_timestamp(array.type) and (array.type.tz or "").startswith(("+", "-")):
         return _local_clock(array)
     return pl.Series(array)
@@ -67,6 +74,6 @@ def to_series(array: pa.Array, *, is_categorical: bool = True) -> pl.Series:
 def _local_clock(moments: pa.Array) -> pl.Series:
     """For a zone that is an offset, such as +05:30. The ends of the type stay there, where pyarrow's would wrap."""
     unit = moments.type.unit
-    shift = pa.scalar(datetime.strptime(moments.type.tz, "%z").utcoffset(), pa.duration(unit)).value
+    shift = pa.scalar(datetime.strptime(moments.type.tz.ljust(5, "0"), "%z").utcoffset(), pa.duration(unit)).value
     most = 2**63 - 1 - abs(shift)
     return (pl.Series(moments.cast(pa.int64())).clip(-most, most) + shift).cast(pl.Datetime(unit))

@@ -8,7 +8,7 @@ import polars as pl
 
 from xgbjob.sources.columns import Columns
 from xgbjob.sources.conversion import convert
-from xgbjob.sources.source import Block, Schema, Source
+from xgbjob.sources.source import INT96, Block, Schema, Source
 from xgbjob.sources.text.parsing import ParseOptions
 from xgbjob_api.data import ColumnKind
 from xgbjob_api.result import Spelling
@@ -52,7 +52,7 @@ class Reader:
 
     def convert(self, block: Block, kinds: Mapping[str, ColumnKind]) -> TypedBlock:
         read = {
-            name: convert(block.columns[at], kinds[name], self._options(name, kinds[name]))
+            name: convert(self._column(block, at), kinds[name], self._options(name, kinds[name]))
             for name, at in self.positions.items()
         }
         return TypedBlock(
@@ -66,6 +66,12 @@ class Reader:
     @cached_property
     def _schema(self) -> Schema:
         return self.source.schema
+
+    def _column(self, block: Block, at: int) -> pl.Series:
+        if self.parse_options.first_rules and INT96 in self._schema.stored_as[at : at + 1]:
+            # Such a model has learnt far dates as nanoseconds that wrapped around: 9999-12-31 as a day in 1816.
+            return (block.columns[at].to_physical() * 1000).cast(pl.Datetime("ns"))
+        return block.columns[at]
 
     def _options(self, name: str, kind: ColumnKind) -> ParseOptions:
         if spelling := self.spellings.get(name):

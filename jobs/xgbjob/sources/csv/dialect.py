@@ -9,11 +9,12 @@ from dataclasses import replace
 
 from xgbjob.sources.csv.head import HEAD_LINES, Line, Row, below_titles, even_width, rows_of, usual_width
 from xgbjob.sources.csv.header import HeaderFinder
-from xgbjob.sources.csv.records import HIVE_DELIMITER, Dialect
+from xgbjob.sources.csv.records import Dialect
 from xgbjob.storage.files import InputFile
 from xgbjob_api.data import Csv
 
 _SNIFFED_CHARACTERS = 2**15
+_HIVE_DELIMITER = "\x01"
 _DELIMITERS = [",", ";", "\t", "|"]
 
 
@@ -26,10 +27,10 @@ def sniff_dialect(
     text = text.rpartition("\n")[0] or text
     if options.delimiter == " ":
         return _spaced(file, lines, text, options, headers)
-    is_hive = sum(HIVE_DELIMITER in line for line in texts) * 2 > len(texts)
-    dialect = _dialect(text, options.delimiter or (HIVE_DELIMITER if is_hive else None), options)
+    is_hive = sum(_HIVE_DELIMITER in line for line in texts) * 2 > len(texts)
+    dialect = _dialect(text, options.delimiter or (_HIVE_DELIMITER if is_hive else None), options)
     rows = rows_of(file, lines, dialect)
-    if dialect.delimiter == HIVE_DELIMITER and options.quote is None and not _encloses_fields(text):
+    if dialect.delimiter == _HIVE_DELIMITER and options.quote is None and not _encloses_fields(text):
         # Hive quotes nothing, and writes no header. With one, the file is from a program that may quote further down.
         plain = replace(dialect, quote="", backslashes=False, padded=False)
         if '"' in text or (rows and not headers.find(rows)):
@@ -41,7 +42,7 @@ def sniff_dialect(
 
 
 def _dialect(text: str, delimiter: str | None, options: Csv) -> Dialect:
-    if delimiter in (" ", HIVE_DELIMITER):
+    if delimiter in (" ", _HIVE_DELIMITER):
         backslashes = re.search(rf'\\"(?![{delimiter}\r\n]|$)|\\""([{delimiter}\r\n]|$)', text) is not None
     else:
         from clevercsv import Detector  # Slow to import, and workers never sniff.
@@ -58,7 +59,7 @@ def _dialect(text: str, delimiter: str | None, options: Csv) -> Dialect:
 
 def _encloses_fields(text: str) -> bool:
     """Whether there are quotes, and all belong to quoted fields."""
-    field = rf'(?m)(^|{HIVE_DELIMITER})"(?:[^"\\]|""|\\.)*+("(?=[{HIVE_DELIMITER}\r]|$)|\Z)'
+    field = rf'(?m)(^|{_HIVE_DELIMITER})"(?:[^"\\]|""|\\.)*+("(?=[{_HIVE_DELIMITER}\r]|$)|\Z)'
     return '"' in text and '"' not in re.sub(field, "", text)
 
 
@@ -87,14 +88,15 @@ def _spaced(
 
 def _fit_better(spaced: Sequence[Row], rows: Sequence[Row], headers: HeaderFinder) -> bool:
     """Whether to take the rows as cut at spaces. In `rows`, no cell has a name that the job asks for."""
-    width, other = even_width(_lower(spaced)), usual_width(rows)
-    if width < 2:
+    if not spaced or (width := usual_width(_lower(spaced))) < 2:
         return False
-    if other == 1:
+    other, is_even = usual_width(rows), bool(even_width(_lower(spaced)))
+    if other == 1 and is_even:
         return 1 not in headers.widths
-    has_header = any(headers.named(row) and not row.numbers and row.filled in (width, width - 1) for row in spaced)
-    # Decimal commas, or commas in quoted text, may have cut the rows evenly too.
-    return width in headers.widths and other not in headers.widths if headers.widths else has_header
+    if headers.widths:
+        # Decimal commas, or commas in quoted text, may have cut the rows evenly too.
+        return is_even and width in headers.widths and other not in headers.widths
+    return any(headers.named(row) and not row.numbers and row.filled in (width, width - 1) for row in spaced)
 
 
 def _lower(rows: Sequence[Row]) -> Sequence[Row]:

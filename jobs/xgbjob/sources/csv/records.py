@@ -13,7 +13,6 @@ from xgbjob.sources.source import MisalignedSplit
 from xgbjob.storage.files import InputFile
 from xgbjob_api.faults import Fault, invalid_data
 
-HIVE_DELIMITER = "\x01"
 _NEXT_FIELD_OF_LINES = re.compile(rb'(?:[^"]*+"[^"\n]*+")*+[^"]*+("[^"]*+")')
 
 

@@ -10,7 +10,6 @@ from typing import Self
 import polars as pl
 
 from xgbjob.sources.csv.records import (
-    HIVE_DELIMITER,
     Dialect,
     StreamFormat,
     check_stray_quotes,
@@ -132,7 +131,6 @@ class CsvSource(FileSource):
                     has_header=False,
                     separator=self.dialect.delimiter,
                     quote_char=self.dialect.quote or None,
-                    null_values="\\N" if self.dialect.delimiter == HIVE_DELIMITER else None,
                     schema=dict.fromkeys(map(str, range(width + 1)), pl.String),
                     missing_columns="insert",
                     extra_columns="ignore",

@@ -66,7 +66,9 @@ def in_format(text: pl.Series, pattern: str) -> pl.Series:
     """Null where the text is not in this format."""
     parsed = text.str.to_datetime(pattern.replace("%z", "").replace("%:z", "").strip(), time_unit="us", strict=False)
     # %Y takes two digits too, and would read 01/02/24 as the year 24.
-    return parsed.set((parsed.dt.year() < 1000).fill_null(False), None)
+    if not (is_early := (parsed.dt.year() < 1000).fill_null(False)).any():
+        return parsed
+    return parsed.set(is_early & ~text.str.contains(r"^[^:]*\b0\d{3}\b").fill_null(False), None)
 
 
 def parse_dates(text: pl.Series, patterns: Iterable[str], *, in_utc: bool = False) -> pl.Series:

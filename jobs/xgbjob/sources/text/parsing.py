@@ -48,9 +48,9 @@ class ParseOptions:
 
 
 def trim(column: pl.Series, options: ParseOptions) -> pl.Series:
-    """Null where it is blank, or one of the `null_values`."""
+    """Null where it is blank, one of the `null_values`, or the null of Hive's and databases' exports."""
     text = column.cast(pl.String).str.strip_chars()
-    is_null = text.is_in(["", *options.null_values])
+    is_null = text.is_in(["", *options.null_values, *([] if options.first_rules else ["\\N"])])
     if options.null_numbers:
         nulls = shortest(pl.Series([f"{number:f}" for number in options.null_numbers]))
         pointed = text.str.replace(",", ".", literal=True) if options.decimal_comma else text
@@ -109,6 +109,10 @@ def _are_booleans(numbers: pl.Series, words: pl.Series) -> bool:
     return are_booleans([*as_text(numbers.drop_nulls().unique()), *as_text(words.unique().head(MAX_CODES))])
 
 
+def _in_known_years(moments: pl.Series, options: ParseOptions) -> pl.Series:
+    return moments.set((moments.dt.year() < 1000).fill_null(False), None) if options.first_rules else moments
+
+
 def parse_fast(text: pl.Series, kind: ColumnKind, options: ParseOptions) -> pl.Series:
     """One quick pass that reads the values of a clean file, and leaves the others null."""
     if options.null_values:
@@ -120,7 +124,7 @@ def parse_fast(text: pl.Series, kind: ColumnKind, options: ParseOptions) -> pl.S
         case "number" | "integer" | "yyyymmdd":
             return finite(text.cast(DTYPES[kind], strict=False))
         case "datetime":
-            return dates.in_format(text, options.date_formats[0])
+            return _in_known_years(dates.in_format(text, options.date_formats[0]), options)
     return parse_lenient(text, kind, options)
 
 
@@ -136,7 +140,7 @@ def parse_lenient(text: pl.Series, kind: ColumnKind, options: ParseOptions) -> p
         case "datetime":
             parsed = dates.parse_dates(text, options.date_formats, in_utc=not options.first_rules)
             if options.first_rules or not parsed.has_nulls():
-                return parsed
+                return _in_known_years(parsed, options)
             return parsed.fill_null(dates.from_yyyymmdd(text.cast(pl.Float64, strict=False)))
         case "time":
             return dates.parse_times(text)

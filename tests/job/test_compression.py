@@ -142,6 +142,11 @@ def test_a_table_may_start_like_another_format(first, tmp_path):
     assert len(rows_in(job(saved(tmp_path / "a.xls", first.encode() + CSV[1:])))) == 400
 
 
+@pytest.mark.parametrize("name", ["counts.mat", "loja.com.br"])
+def test_a_table_may_be_named_like_a_binary_format(name, tmp_path):
+    assert len(rows_in(job(saved(tmp_path / name, CSV)))) == 400
+
+
 def test_a_row_may_start_with_json(tmp_path):
     path = saved(tmp_path / "a.tsv", "".join(f'{{"k": {n % 2}}}\t{n}\n' for n in range(50)))
     assert len(rows_in(job(path, {"csv": {"columns": ["tags", "y"]}}))) == 50

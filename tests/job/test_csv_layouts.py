@@ -139,9 +139,10 @@ def test_a_short_header_that_fits_the_named_columns_at_both_ends_is_refused(tmp_
     [
         lines([NAMES[:3], *CELLS]).replace("colour", "y", 1),
         "id when y\n" + "".join(f"{n} 2024-01-02 10:{n:02} 3\n" for n in range(50)),
+        '"id" "when" "y"\n' + "".join(f'"k{n}" 2024-01-02 10:{n:02} 3\n' for n in range(50)),
         "n,y\n" + "1,2,5\n" * 50,
     ],
-    ids=["fractions", "dates with times", "repeats"],
+    ids=["fractions", "dates with times", "quoted, with times", "repeats"],
 )
 def test_a_surplus_field_is_no_row_name_unless_it_can_be_one(text, tmp_path):
     assert "more fields" in refusal(loaded, job(saved(tmp_path / "a.csv", text)))

@@ -12,6 +12,12 @@ import pytest
 from tests.job.support import call, job, loaded, plan_of, predictions, published, refusal, saved, table
 from tests.job.test_column_meanings import with_rules
 from xgbjob import limits
+from xgbjob.model.scorer import Scorer
+from xgbjob.sources.formats import open_catalog
+from xgbjob.sources.inputs import find_inputs
+from xgbjob_api.data import Csv
+from xgbjob_api.result import ColumnNaming
+from xgbjob_api.spec import JobSpec
 
 FEW_TREES = {"params": {"n_estimators": 5}}
 
@@ -196,6 +202,15 @@ def test_a_list_of_another_length_is_refused_wherever_it_is(odd, tmp_path, capsy
     published(job(even, {"features": ["v_0"]}, **FEW_TREES), tmp_path / "out")
     assert call("predict", tmp_path / "out", other, "--output", tmp_path / "out.csv") == 2
     assert cause in capsys.readouterr().err
+
+
+def test_a_model_is_not_fed_the_start_of_a_longer_list(tmp_path):
+    published(job(stored(tmp_path / "a.parquet", {"v": LISTS, "y": LABELS}), **FEW_TREES), tmp_path / "out")
+    longer = stored(tmp_path / "b.parquet", {"v": [[0.0, *values] for values in LISTS], "y": LABELS})
+    catalog = open_catalog(find_inputs(JobSpec.parse(job(longer)).data).train, ColumnNaming(), Csv(), [])
+    assert "lists of 4 values, and the model was trained on 3" in refusal(
+        Scorer.load(str(tmp_path / "out")).readers, catalog
+    )
 
 
 def test_a_file_may_have_no_list_at_all(tmp_path):

@@ -74,6 +74,6 @@ def to_series(array: pa.Array, *, is_categorical: bool = True) -> pl.Series:
 def _local_clock(moments: pa.Array) -> pl.Series:
     """For a zone that is an offset, such as +05:30. The ends of the type stay there, where pyarrow's would wrap."""
     unit = moments.type.unit
-    shift = pa.scalar(datetime.strptime(moments.type.tz.ljust(5, "0"), "%z").utcoffset(), pa.duration(unit)).value
+    shift: int = pa.scalar(datetime.strptime(moments.type.tz.ljust(5, "0"), "%z").utcoffset(), pa.duration(unit)).value
     most = 2**63 - 1 - abs(shift)
     return (pl.Series(moments.cast(pa.int64())).clip(-most, most) + shift).cast(pl.Datetime(unit))

@@ -47,7 +47,7 @@ def _open_file(file: InputFile, csv: CsvOpener) -> Source:
     if is_parquet:
         return parquet.ParquetSource.open(file)
     check_magic(file, head)
-    check_name(file, str(file))
+    check_name(file, str(file), head)
     return csv.open(file, compression)
 
 

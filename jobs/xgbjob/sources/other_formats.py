@@ -57,6 +57,8 @@ _SUFFIXES = {
     "compressed with LZO": "lzo",
     "compressed with zlib": "deflate zlib",
 }
+_ALSO_OF_TEXT = {"mat", "dta", "hdf", "ipc", "rda", "br", "sz"}
+"""Tables of text are given these suffixes too."""
 _ZIP_MEMBERS = {
     "an Excel spreadsheet (xlsx)": r"xl/workbook\.(xml|bin)",
     "an OpenDocument spreadsheet (ods)": r"META-INF/manifest\.xml",
@@ -83,10 +85,10 @@ def check_magic(file: InputFile, head: bytes) -> None:
             raise not_read(file, name)
 
 
-def check_name(file: InputFile, name: str) -> None:
+def check_name(file: InputFile, name: str, head: bytes = b"") -> None:
     suffix = re.search(r"\.(\w+?)(\.(gz|bz2|xz|zstd?|lz4|zip))?$", name.lower())
     for described, suffixes in _SUFFIXES.items():
-        if suffix and suffix[1] in suffixes.split():
+        if suffix and suffix[1] in suffixes.split() and (suffix[1] not in _ALSO_OF_TEXT or is_binary(head)):
             raise not_read(file, described)
 
 

@@ -39,6 +39,7 @@ class Row:
     start: int
     stop: int
     starts_quoted: bool
+    is_spaced: bool
 
     @cached_property
     def filled(self) -> int:
@@ -100,6 +101,7 @@ def lines_of(file: InputFile, stream_format: StreamFormat, head: bytes) -> list[
 
 def rows_of(file: InputFile, lines: Sequence[Line], dialect: Dialect) -> list[Row]:
     """The first rows that are not blank."""
+    is_spaced = dialect.delimiter == " "
     texts = (line.text for line in lines)
     reader = csv.reader(
         (dialect.without_alignment(text.encode()).decode() for text in texts) if dialect.aligned else texts,
@@ -107,16 +109,16 @@ def rows_of(file: InputFile, lines: Sequence[Line], dialect: Dialect) -> list[Ro
         quotechar=dialect.quote or None,
         quoting=csv.QUOTE_MINIMAL if dialect.quote else csv.QUOTE_NONE,
         escapechar="\\" if dialect.backslashes else None,
-        skipinitialspace=dialect.delimiter != " ",
+        skipinitialspace=not is_spaced,
     )
     rows, at = [], 0
     try:
         for cells in islice(reader, HEAD_LINES):
-            if dialect.delimiter != " ":  # Spaces are tried on files of other delimiters too.
+            if not is_spaced:  # Spaces are tried on files of other delimiters too.
                 check_width(file, len(cells))
             first, last = lines[at], lines[reader.line_num - 1]
             starts_quoted = bool(dialect.quote) and first.text.startswith(dialect.quote)
-            rows.append(Row([cell.strip() for cell in cells], first.start, last.stop, starts_quoted))
+            rows.append(Row([cell.strip() for cell in cells], first.start, last.stop, starts_quoted, is_spaced))
             at = reader.line_num
     except csv.Error as error:
         line = lines[reader.line_num - 1].text.strip()[:100]

@@ -163,15 +163,14 @@ def _has_row_names(header: Row, body: Sequence[Row]) -> bool:
     width = len(header.cells) + 1
     if not header.cells[0] or even_width(body) != width or not _fills(body, width):
         return False
-    if all(row.starts_quoted for row in (header, *body)):
-        return len({row.cells[0] for row in body}) == len(body)
     names = [row.cells[0] for row in body]
-    # With no quotes, a delimiter inside a field of every row looks the same: as in a date and its time, or a name.
-    is_cut_field = any(
-        all(re.search(r"\d\d[-/.]\d\d+ \d\d?:\d\d", " ".join(row.cells[at : at + 2])) for row in body)
-        for at in range(width - 1)
-        if re.match(r"\d\d?:\d\d", " ".join(body[0].cells[at + 1 : at + 2]))
+    # A date and its time are one field, though a space cuts them.
+    cuts_dates = header.is_spaced and all(
+        re.search(r"\d\d[-/.]\d\d+\n\d\d?:\d\d", "\n".join(row.cells)) for row in body
     )
+    if len(set(names)) < len(names) or cuts_dates:
+        return False
+    if all(row.starts_quoted for row in (header, *body)):
+        return True
     are_fractions = all(0 in row.numbers for row in body) and sum("." in name for name in names) * 2 > len(names)
-    are_names = all(names) and len(set(names)) == len(names) and not are_fractions and not is_cut_field
-    return are_names and (len(body) >= _FEWEST_ROWS or names == ["1", "2"])
+    return all(names) and not are_fractions and (len(body) >= _FEWEST_ROWS or names == ["1", "2"])

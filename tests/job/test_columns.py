@@ -46,7 +46,7 @@ def test_columns_may_be_called_anything(tmp_path):
 
 
 def test_unused_columns_are_never_parsed(tmp_path):
-    rows = table().with_columns(tags=pl.lit([1, 2]), day=pl.lit("01/02/2024"))
+    rows = table().with_columns(tags=pl.struct("x", "n"), day=pl.lit("01/02/2024"))
     path = saved(tmp_path / "data.parquet", rows)
     assert "list it in data.exclude" in refusal(plan_of, job(path))
     assert loaded(job(path, {"exclude": ["tags", "day"]}))[0].counts.dropped == 0

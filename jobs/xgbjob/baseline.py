@@ -52,6 +52,8 @@ def plan_baseline(
     old = current.result.signature
     if _target(old) != _target(new):
         return "has another label or task"
+    if not current.model:
+        return "is no longer in output.uri"
     origins = _origins(current, inputs)
     plan = BaselinePlan(current.result, current.model, _time_split(current), current.training_rows, origins)
     try:
@@ -67,7 +69,7 @@ def list_inputs(inputs: Inputs) -> InputList:
 
     def record(found: Input, side: Side) -> InputRecord:
         if isinstance(found, InputFile):
-            return InputRecord(location=str(found), side=side, size=found.size, version=found.version)
+            return InputRecord(location=str(found), side=side, size=found.size, version=found.strict_version)
         return InputRecord(location=found.location, side=side, size=found.weight, version=digest(found.fingerprint))
 
     train = [record(found, "train") for found in inputs.train]

@@ -107,6 +107,29 @@ def test_other_classes_are_another_label(tmp_path):
     assert_cannot_judge(published(written, tmp_path / "out"), "has other classes")
 
 
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+def test_a_model_that_cannot_read_a_column_is_not_beaten_for_that(name, tmp_path):
+    written = job(saved(tmp_path / name, table()), accept=COMPARE)
+    published(written, tmp_path / "out")
+    saved(tmp_path / name, table().with_columns(pl.format("{} kg", pl.col("x").round()).alias("x")))
+    assert_cannot_judge(published(written, tmp_path / "out", 2), "cannot read column 'x'")
+
+
+def test_values_that_neither_model_reads_are_no_obstacle(tmp_path):
+    stray = pl.when(pl.int_range(100) < 2).then(pl.lit("oops")).otherwise(pl.col("x").cast(pl.String))
+    evaluation = saved(tmp_path / "b.csv", table(100, 1).with_columns(x=stray))
+    written = job(saved(tmp_path / "a.csv", table(4000)), {"evaluation": evaluation}, accept=COMPARE)
+    published(written, tmp_path / "out")
+    result = published(written, tmp_path / "out")
+    assert (result.accepted, result.unreadable_values) == (True, {"x": 2})
+
+
+def test_a_deleted_model_is_refused_with_the_way_on(tmp_path):
+    written = job(saved(tmp_path / "a.csv", table()), accept=COMPARE)
+    Path(published(written, tmp_path / "out").model_uri).unlink()
+    assert_cannot_judge(published(written, tmp_path / "out"), "is no longer in output.uri")
+
+
 def test_a_storage_error_is_no_verdict(tmp_path, monkeypatch):
     def unreachable(*_):
         raise Fault(Reason.STORAGE_ERROR, "the bucket does not answer")
@@ -233,6 +256,36 @@ def test_training_rows_are_known_again_in_other_files(runs, tmp_path):
     export = saved(tmp_path / "export.parquet", noisy(seed=1).reverse())
     assert_cannot_judge(runs.next(a, {"evaluation": export}), "was trained on all these")
     assert_fair(runs.next(a, {"evaluation": saved(b, pl.concat([noisy(seed=1), noisy(seed=5)]))}))
+
+
+@pytest.mark.parametrize("values", [20, 40])
+def test_fresh_rows_that_equal_training_rows_by_chance_are_compared_too(values, tmp_path):
+    def month(number):
+        random = np.random.default_rng(number)
+        rows = pl.DataFrame(random.integers(0, values, (3000, 3)), schema=["a", "b", "c"])
+        saved(tmp_path / f"in/{number}.csv", rows.with_columns(y=pl.col("a") > random.uniform(0, values, 3000)))
+
+    written = job(tmp_path / "in", {"window": {"train": 1}}, task="classification", accept=COMPARE)
+    month(1)
+    month(2)
+    first = published(written, tmp_path / "out")
+    month(3)
+    baseline = published(written, tmp_path / "out", 2).baseline
+    assert baseline.rows == 3000
+    assert baseline.metrics["auc"] == pytest.approx(first.metrics["auc"], abs=0.025)
+
+
+def test_a_file_rewritten_with_its_size_and_time_is_another_file(tmp_path):
+    def write(name, seed):
+        rows = noisy(seed=seed).select(pl.all() + 500).cast(pl.Float64).write_csv(float_precision=4)
+        os.utime(saved(tmp_path / name, rows), (1e9, 1e9))
+        return tmp_path / name
+
+    written = job(write("a.csv", 0), {"evaluation": write("b.csv", 1)}, accept=COMPARE)
+    published(written, tmp_path / "out")
+    write("a.csv", 1)
+    write("b.csv", 0)
+    assert_cannot_judge(published(written, tmp_path / "out"), "was trained on all these")
 
 
 @pytest.mark.parametrize("has_ids", [False, True])

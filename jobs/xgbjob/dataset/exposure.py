@@ -1,5 +1,6 @@
 """Which evaluation rows the current model was trained on. It would score better on those than it deserves."""
 
+import math
 from collections.abc import Sequence
 from enum import IntEnum
 
@@ -12,6 +13,9 @@ from xgbjob.features.hashing import Hashes, is_for_evaluation, of_records, row_h
 from xgbjob.sources.columns import Columns, is_from
 
 _NEGLIGIBLE_OVERLAP = 0.01
+# How far chance may exceed its estimate, which is itself from a sample.
+_MARGIN = 1.25
+_STANDARD_ERRORS = 4
 
 
 class Exposure(IntEnum):
@@ -75,12 +79,17 @@ class Baseline:
         return np.select([is_beyond, is_found], [Exposure.BEYOND_SAMPLE, Exposure.IN_SAMPLE], Exposure.NOT_IN_SAMPLE)
 
 
-def unseen(exposures: Sequence[Array], min_rows: int) -> list[Array]:
+def unseen(exposures: Sequence[Array], plan: BaselinePlan, min_rows: int) -> list[Array]:
     """For each of a worker's batches, the rows on which a comparison is fair. All workers call it together."""
     own = sum((np.bincount(each, minlength=len(Exposure)) for each in exposures), np.zeros(len(Exposure), int))
     counts = np.sum(collective.all_gather(own), axis=0)
     fair = [Exposure.HELD_OUT, Exposure.NOT_IN_SAMPLE]
-    if counts[Exposure.IN_SAMPLE] <= _NEGLIGIBLE_OVERLAP * counts[Exposure.NOT_IN_SAMPLE]:
+    found, others = counts[Exposure.IN_SAMPLE], counts[Exposure.NOT_IN_SAMPLE]
+    by_chance = (plan.training_rows.repeated if plan.training_rows else 0) * (found + others)
+    # Leaving out rows that are found by chance would leave those whose features the model met with another label.
+    if found <= min(_MARGIN * by_chance + _STANDARD_ERRORS * math.sqrt(by_chance), others):
+        fair += [Exposure.IN_SAMPLE, Exposure.BEYOND_SAMPLE]
+    elif found <= _NEGLIGIBLE_OVERLAP * others:
         fair.append(Exposure.BEYOND_SAMPLE)
     if counts[fair].sum() < min_rows:
         fair.append(Exposure.PRESUMED_NEW)

@@ -1,6 +1,7 @@
 """Makes a worker's shard: its share of the rows, in codes and groups that all workers agree on."""
 
 import gc
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 
@@ -29,6 +30,7 @@ class Shard:
     counts: RowCounts
     """Over all workers, as is the next."""
     unreadable_values: dict[str, int]
+    unreadable_to_baseline: Counter[str]
     training_rows: RowSample | None
     warnings: tuple[str, ...] = ()
 
@@ -61,7 +63,8 @@ def _load(plan: Plan, spool: Spool, threads: int, advance: Advance) -> Shard:
         train = balancing.round_robin(train)
     warnings += rounding_warnings(plan.feature_plan, share.counts.evidence)
     training_rows = share.trained_on.of_all_workers(plan.feature_plan.hashed)
-    return Shard(train, evaluation, signature, counts, share.counts.unreadable_values, training_rows, warnings)
+    unreadable = share.counts.unreadable_values, share.counts.unreadable_to_baseline
+    return Shard(train, evaluation, signature, counts, *unreadable, training_rows, warnings)
 
 
 def _count(share: Share, plan: Plan) -> RowCounts:

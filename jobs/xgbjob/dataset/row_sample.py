@@ -25,10 +25,10 @@ class LeastHashes:
         self._hashes = np.concatenate(collective.all_gather(self._hashes))
         if len(self._hashes) >= _SIZE:
             self._trim()
-        distinct = np.unique(self._hashes)
+        distinct, counts = np.unique(self._hashes, return_counts=True)
         if not len(distinct) or len(distinct) < _MIN_DISTINCT * len(self._hashes):
             return None
-        return RowSample.of(columns, int(self._limit), distinct)
+        return RowSample.of(columns, int(self._limit), distinct, float(counts[counts > 1].sum() / counts.sum()))
 
     def _trim(self) -> None:
         self._hashes = np.partition(self._hashes, _SIZE - 1)[:_SIZE]

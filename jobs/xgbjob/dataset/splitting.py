@@ -82,7 +82,11 @@ class RowSplitter:
         if reader.record_id is not None:
             keys = replace(keys, ids=id_keys(block.columns[reader.record_id].filter(keep)))
         if reader.baseline and (baseline := self._baseline):
-            rows = reader.baseline.convert(block.take(kept[is_evaluated]), baseline.scorer.kinds).columns
+            theirs = reader.baseline.convert(block.take(kept[is_evaluated]), baseline.scorer.kinds)
+            if theirs.irregular:
+                others = pl.Series(np.isin(np.arange(block.height), kept[is_evaluated], invert=True))
+                counts.unreadable_to_baseline = theirs.unreadable() - typed.ignoring(others).unreadable()
+            rows = theirs.columns
             records, height = None if numbers.baseline is None else numbers.baseline[is_evaluated], len(evaluation)
             evaluation = replace(
                 evaluation,

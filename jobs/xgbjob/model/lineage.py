@@ -41,10 +41,13 @@ class RowSample(Record):
     """In decimal digits, since not every reader of JSON keeps 64 bits."""
     hashes: str
     """Sorted little-endian 64-bit integers, in Base64."""
+    repeated: float
+    """The share of those rows that equal another. About as many fresh rows will equal one of them (Good-Turing)."""
 
     @classmethod
-    def of(cls, columns: list[str], limit: int, hashes: Hashes) -> Self:
-        return cls(columns=columns, limit=str(limit), hashes=b64encode(hashes.astype("<u8").tobytes()).decode())
+    def of(cls, columns: list[str], limit: int, hashes: Hashes, repeated: float) -> Self:
+        encoded = b64encode(hashes.astype("<u8").tobytes()).decode()
+        return cls(columns=columns, limit=str(limit), hashes=encoded, repeated=repeated)
 
     def decoded(self) -> Hashes:
         return np.frombuffer(b64decode(self.hashes), "<u8")
@@ -53,7 +56,8 @@ class RowSample(Record):
 @dataclass(frozen=True)
 class CurrentModel:
     result: Result
-    model: bytes
+    model: bytes | None
+    """None if it has been deleted, as by a bucket's lifecycle rule."""
     after: After | None
     """Its split, if that was by time. A split by fraction is in its signature."""
     inputs: InputList | None
@@ -62,7 +66,7 @@ class CurrentModel:
 
     @classmethod
     def read(cls, folder: OutputFolder, result: Result) -> Self:
-        model, attempt = folder.model_of(result), model_path(result).rpartition("/")[0]
+        model, attempt = folder.read(model_path(result)), model_path(result).rpartition("/")[0]
         spec, inputs, rows = (folder.read(f"{attempt}/{name}") for name in (SPEC, INPUTS, TRAINING_ROWS))
         after = json.loads(spec)["data"].get("split", {}).get("after") if spec else None
         return cls(

@@ -21,6 +21,8 @@ _Key = tuple[str, str | None]
 class ReadCounts:
     dropped: Counter[str] = field(default_factory=Counter)
     evidence: Evidence = field(default_factory=Evidence)
+    unreadable_to_baseline: Counter[str] = field(default_factory=Counter)
+    """By column, the evaluation rows' values that only the current model cannot read."""
     _infinite: Counter[str] = field(default_factory=Counter)
     _seen: Counter[_Key] = field(default_factory=Counter)
     _unreadable: Counter[_Key] = field(default_factory=Counter)
@@ -56,6 +58,7 @@ class ReadCounts:
     def add(self, other: "ReadCounts") -> None:
         self.dropped.update(other.dropped)
         self.evidence.add(other.evidence)
+        self.unreadable_to_baseline.update(other.unreadable_to_baseline)
         self._infinite.update(other._infinite)
         self._seen.update(other._seen)
         self._unreadable.update(other._unreadable)

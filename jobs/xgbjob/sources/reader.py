@@ -1,5 +1,6 @@
 """A source under a job's column names and kinds."""
 
+from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -27,6 +28,9 @@ class TypedBlock:
             for name, values in self.irregular.items()
         }
         return TypedBlock(self.columns, irregular)
+
+    def unreadable(self) -> Counter[str]:
+        return Counter({name: int(values["unreadable"].sum()) for name, values in self.irregular.items()})
 
 
 @dataclass(frozen=True)

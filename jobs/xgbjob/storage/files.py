@@ -51,6 +51,15 @@ class InputFile:
     def is_remote(self) -> bool:
         return parts(self.location)[0] not in ("", "pvc")
 
+    @property
+    def is_shared_by_pods(self) -> bool:
+        return self.location.startswith("pvc://") or "KUBERNETES_SERVICE_HOST" in os.environ
+
+    @property
+    def strict_version(self) -> str:
+        """Also changes with a local file's ctime, except where any mount may move that."""
+        return f"{self.version} {self.status.ctime_ns}" if self.status and not self.is_shared_by_pods else self.version
+
     def is_at(self, location: str) -> bool:
         """Whether `location` is this file, by any of its names."""
         own, other = local_path(self.location), local_path(location)
@@ -106,8 +115,7 @@ class _Ranges(io.RawIOBase):
                 return memoryview(obstore.get_range(store, key, start=start, end=stop))
             finally:
                 # After the read, to cover a change during it, and even if it failed, as past a new end it does.
-                is_shared = self._file.location.startswith("pvc://") or "KUBERNETES_SERVICE_HOST" in os.environ
-                if not status.still_holds(f"/{key}", is_shared_by_pods=is_shared):
+                if not status.still_holds(f"/{key}", is_shared_by_pods=self._file.is_shared_by_pods):
                     raise changed_while_read(self._file.location)
         options: GetOptions = {"range": (start, stop)}
         if self._file.etag:

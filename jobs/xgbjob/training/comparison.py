@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from xgbjob import limits
 from xgbjob.arrays import Array
 from xgbjob.baseline import BaselinePlan
 from xgbjob.dataset import exposure
@@ -24,11 +25,14 @@ def compare(ours: Predicted, shard: Shard, plan: BaselinePlan, min_rows: int) ->
     classes = Vocabulary(new.classes or ()).respelt(current.signature.classes or ())
     if new.classes and len({*map(str, new.classes)} & {*classes}) < 2:
         return Incomparable(current.run_id, "has other classes")
+    for column, count in shard.unreadable_to_baseline.most_common(1):
+        if count > max(1, limits.UNREADABLE_SHARE * shard.counts.evaluation):
+            return Incomparable(current.run_id, f"cannot read column {column!r} in {count:,} of these evaluation rows")
     translated = task_named(new.task).translated
     theirs = [
         (batch, translated(batch.baseline, classes, new.classes)) for batch, _ in ours if batch.baseline is not None
     ]
-    unseen = exposure.unseen([batch.exposure for batch, _ in ours if batch.exposure is not None], min_rows)
+    unseen = exposure.unseen([batch.exposure for batch, _ in ours if batch.exposure is not None], plan, min_rows)
     rows = sum(collective.all_gather(sum(int(each.sum()) for each in unseen)))
     if rows < shard.counts.evaluation and not _are_its_evaluation_rows(theirs, shard, current):
         baseline, compared_with = (evaluate(_among(each, unseen), new) for each in (theirs, ours))

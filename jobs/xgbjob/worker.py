@@ -2,14 +2,14 @@
 
 import math
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from xgbjob.baseline import BaselinePlan
 from xgbjob.dataset import folds, ordering
 from xgbjob.dataset.loading import Shard, load
 from xgbjob.dataset.scratch import Scratch
-from xgbjob.dataset.statistics import Profile, ReportStatistics, profile
+from xgbjob.dataset.statistics import ReportStatistics, profile
 from xgbjob.distributed import collective
 from xgbjob.distributed.worker_context import WorkerContext
 from xgbjob.evaluation.gate import Incomparable
@@ -72,7 +72,9 @@ def work(plan: Plan, device: Device, context: WorkerContext) -> Trained | None:
         warm = background.submit(device.warm_up)
         shard = load(plan, memory.make_spool(context, scratch, device), context.threads, advance)
         found = profile(shard.train, shard.counts.train, context.threads)
-        _order_rows(spec, shard, found, device, context.threads)
+        if _ordering_pays(spec, shard, device):
+            order = ordering.ZOrder(found.pilot_sample, shard.signature.features, context.threads, stage.heartbeat)
+            shard = replace(shard, train=order.sorted(shard.train), evaluation=order.sorted(shard.evaluation))
         allocator.release_freed()
         warm.result()
 
@@ -125,11 +127,8 @@ def work(plan: Plan, device: Device, context: WorkerContext) -> Trained | None:
     )
 
 
-def _order_rows(spec: JobSpec, shard: Shard, found: Profile, device: Device, threads: int) -> None:
-    """Where it pays. A ranker's rows stay in the order of their queries."""
+def _ordering_pays(spec: JobSpec, shard: Shard, device: Device) -> bool:
+    """A ranker's rows stay in the order of their queries."""
     rounds = spec.params[ROUNDS] if spec.tuning.strategy == "none" else math.inf
     pays = ordering.pays(len(shard.train), len(shard.signature.features), rounds)
-    if pays and device.uses_host_memory and not task_named(spec.task).has_queries:
-        order = ordering.ZOrder(found.pilot_sample, shard.signature.features, threads)
-        shard.train.reorder(order)
-        shard.evaluation.reorder(order)
+    return pays and device.uses_host_memory and not task_named(spec.task).has_queries

@@ -41,13 +41,12 @@ def test_how_rows_arrive_does_not_change_the_batches(cuts):
     assert np.array_equal(concatenate(list(store)).features, rows.features)
 
 
-def test_every_reading_is_recoded_and_reordered_once(spool):
+def test_every_reading_is_recoded_once(spool):
     store = store_of(numbered(2500, weight=np.arange(2500.0)), spool)
     store.recode({1: np.array([2, np.nan, 0])}, None)
-    store.reorder(lambda batch: np.arange(len(batch))[::-1])
     for _ in range(2):
         read = concatenate(list(store))
-        assert read.label[[0, 1000, 2000]].tolist() == [999, 1999, 2499]
+        assert read.label[[0, 1000, 2000]].tolist() == [0, 1000, 2000]
         assert np.array_equal(read.features[:, 0], read.label)
         assert np.array_equal(read.weight, read.label)
         assert np.array_equal(read.features[:, 1], np.array([2, np.nan, 0])[read.label.astype(int) % 3], equal_nan=True)

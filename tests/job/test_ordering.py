@@ -3,9 +3,9 @@ import polars as pl
 import pytest
 import xgboost
 
-from tests.job.support import job, saved, table, trained
-from xgbjob.dataset import ordering
-from xgbjob.dataset.batch import Batch
+from tests.job.support import job, saved, store_of, table, trained
+from xgbjob.dataset import ordering, store
+from xgbjob.dataset.batch import Batch, concatenate
 from xgbjob.dataset.ordering import ZOrder
 from xgbjob_api.result import Feature
 
@@ -14,28 +14,40 @@ NUMBER, CATEGORY = Feature(name="x", column="x"), Feature(name="c", column="c", 
 
 @pytest.fixture
 def calls(monkeypatch):
-    """Orders small tables too, and notes each batch that is ordered."""
-    heights, call = [], ZOrder.__call__
+    """Orders small tables too, and notes each side that is ordered."""
+    heights, call = [], ZOrder.sorted
     monkeypatch.setattr(ordering, "_MIN_ROWS", 100)
-    monkeypatch.setattr(ZOrder, "__call__", lambda self, batch: heights.append(len(batch)) or call(self, batch))
+    monkeypatch.setattr(ZOrder, "sorted", lambda self, rows: heights.append(len(rows)) or call(self, rows))
     return heights
 
 
-def test_neighbours_are_alike_in_the_features_that_matter():
+@pytest.fixture(params=[2**24, 6000], ids=["one batch", "many batches"])
+def in_order(request, monkeypatch):
+    monkeypatch.setattr(store, "BATCH_VALUES", request.param // 2)
+
+    def sort(batch, features):
+        ordered = ZOrder(batch[: len(batch) // 6], features, 2).sorted(store_of(batch))
+        assert max(ordered.heights) <= ordered.batch_height
+        return concatenate(list(ordered))
+
+    return sort
+
+
+def test_neighbours_are_alike_in_the_features_that_matter(in_order):
     random = np.random.default_rng(0)
     features = np.column_stack([random.lognormal(size=(30_000, 5)), random.integers(0, 50, 30_000)]).astype(np.float32)
     label = np.log(features[:, 3]) + random.normal(size=50)[features[:, 5].astype(int)]
-    batch = Batch(features, label)
-    order = ZOrder(batch[:5000], [NUMBER] * 5 + [CATEGORY], 2)(batch)
-    assert np.abs(np.diff(label[order])).mean() < 0.2 * np.abs(np.diff(label)).mean()
+    ordered = in_order(Batch(features, label), [NUMBER] * 5 + [CATEGORY])
+    assert np.abs(np.diff(ordered.label)).mean() < 0.2 * np.abs(np.diff(label)).mean()
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("values", [[np.nan], [7], [0, np.nan], [-3e38, 0, 3e38], [0, 1e-44], [1e9, 1e9 + 64]], ids=str)
-def test_no_row_is_lost_whatever_the_values(values):
+def test_no_row_is_lost_whatever_the_values(values, in_order):
     features = np.random.default_rng(0).choice(np.array(values, np.float32), (3000, 2))
-    batch = Batch(features, np.nan_to_num(features[:, 0]))
-    assert np.array_equal(np.sort(ZOrder(batch[:500], [NUMBER] * 2, 2)(batch)), np.arange(3000))
+    ordered = in_order(Batch(features, np.nan_to_num(features[:, 0]), weight=np.arange(3000)), [NUMBER] * 2)
+    assert np.array_equal(np.sort(ordered.weight), np.arange(3000))
+    assert np.array_equal(ordered.features, features[ordered.weight], equal_nan=True)
 
 
 def test_the_model_is_plain_xgboosts_where_the_bins_are_exact(calls, tmp_path):

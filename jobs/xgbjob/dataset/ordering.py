@@ -5,8 +5,9 @@ the same node, it reads whole cache lines and the branches are predicted. The or
 the quantiles of the features that a small pilot model splits on most. It depends on nothing but the rows.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +15,7 @@ import xgboost
 
 from xgbjob.arrays import Array, Matrix
 from xgbjob.dataset.batch import Batch
+from xgbjob.dataset.store import BatchStore
 from xgbjob.distributed import collective
 from xgbjob_api.result import Feature
 
@@ -28,6 +30,7 @@ _PILOT_ROUNDS = 12
 _KEY_BITS = 28
 _MAX_BITS_OF_FEATURE = 7
 _CELLS = 4096
+_BUCKET_FILL = 0.9
 
 
 def pays(rows: int, features: int, rounds: float) -> bool:
@@ -55,13 +58,34 @@ class ZOrder:
     """A random one of the rows."""
     features: Sequence[Feature]
     threads: int
+    heartbeat: Callable[[], None] = lambda: None
 
     @cached_property
     def _bits(self) -> list[tuple[_Grid, Array]]:
         return _key_bits(self.sample, self.features)
 
-    def __call__(self, batch: Batch) -> Array:
-        # A row's position is the low half of its key, so one sort of plain integers gives the permutation.
+    def sorted(self, store: BatchStore) -> BatchStore:
+        """The store's rows in this order, by a distribution sort. Empties it."""
+        ordered = store.empty_like()
+        for bucket in self._buckets(store) if len(store.heights) > 1 else [store]:
+            for batch in bucket.drain(merged=True):
+                ordered.append_whole(self._gathered(batch, np.sort(self._keys(batch))))
+        return ordered
+
+    def _buckets(self, store: BatchStore) -> list[BatchStore]:
+        """Consecutive ranges of the order, most of which fit in one batch."""
+        count = math.ceil(len(store) / (_BUCKET_FILL * store.batch_height))
+        bounds = np.quantile(self._keys(self.sample), np.arange(1, count) / count, method="lower")
+        buckets = [store.empty_like() for _ in range(count)]
+        for batch in store.drain():
+            keys = np.sort(self._keys(batch))
+            for bucket, part in zip(buckets, np.split(keys, np.searchsorted(keys, bounds)), strict=True):
+                bucket.append_whole(self._gathered(batch, part))
+        return buckets
+
+    def _keys(self, batch: Batch) -> Array:
+        """A row's position is the low half of its key, so one sort of plain integers gives the permutation."""
+        self.heartbeat()
         keys, key_bits = np.arange(len(batch), dtype=np.uint64), self._bits
 
         def add_bits(at: slice) -> None:
@@ -69,8 +93,16 @@ class ZOrder:
                 keys[at] |= bits.take(grid.cells(batch.features[at]))
 
         batch.map_slices(add_bits, self.threads)
-        keys.sort()
-        return keys.astype(np.uint32)
+        return keys
+
+    def _gathered(self, batch: Batch, keys: Array) -> Batch:
+        positions = keys.astype(np.uint32)
+        rows = replace(
+            batch.without_features().take(positions), features=np.empty((len(keys), len(self.features)), np.float32)
+        )
+        # With any other mode, NumPy would fill a buffer first.
+        rows.map_slices(lambda at: batch.features.take(positions[at], 0, rows.features[at], mode="clip"), self.threads)
+        return rows
 
 
 def _key_bits(sample: Batch, features: Sequence[Feature]) -> list[tuple[_Grid, Array]]:

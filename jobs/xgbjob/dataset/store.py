@@ -1,11 +1,13 @@
 """The batch store: a worker's rows, in batches that can be read any number of times.
 
 Features are in memory or on disk, as the spool decides. The few values that each row has beside them stay in memory.
-What is stored never changes: categories are recoded, and rows reordered, on the way out.
+What is stored never changes: categories are recoded on the way out.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import numpy as np
 
@@ -15,16 +17,12 @@ from xgbjob.dataset.spool import Features, Spool
 
 BATCH_VALUES = 2**24
 
-RowOrder = Callable[[Batch], Array]
-"""Gives a permutation of a batch's rows."""
-
 
 @dataclass
 class _Stored:
     rest: Batch
     """All but the features."""
     features: Features
-    permutation: Array | None = None
 
 
 class BatchStore:
@@ -38,7 +36,6 @@ class BatchStore:
         self._room = self.batch_height
         self._feature_codes: Mapping[int, Array] = {}
         self._label_codes: Array | None = None
-        self._row_order: RowOrder | None = None
 
     def empty_like(self) -> "BatchStore":
         return BatchStore(self.empty, self._spool, self._threads)
@@ -70,10 +67,6 @@ class BatchStore:
         """From now on, each code in the columns at these positions is read as its entry in that column's table."""
         self._feature_codes, self._label_codes = features, label
 
-    def reorder(self, row_order: RowOrder) -> None:
-        """From now on, each whole batch is read in this order."""
-        self._row_order = row_order
-
     def clear(self) -> None:
         self._stored = []
 
@@ -88,29 +81,23 @@ class BatchStore:
     def __iter__(self) -> Iterator[Batch]:
         return map(self._whole, self._stored)
 
-    def drain(self) -> Iterator[Batch]:
-        """Reads each batch for the last time, and frees its room."""
+    def drain(self, *, merged: bool = False) -> Iterator[Batch]:
+        """Reads each batch for the last time, and frees its room. `merged` joins short ones, up to the usual height."""
         while self._stored:
-            yield self._whole(self._stored.pop(0))
+            count = max(1, bisect_right(list(accumulate(self.heights)), self.batch_height)) if merged else 1
+            parts = (self._whole(self._stored.pop(0)) for _ in range(count))
+            yield concatenate(list(parts)) if count > 1 else next(parts)
 
     def without_features(self) -> list[Batch]:
-        """The batches as they were appended, with no reading. There is at least one, though it may be empty."""
+        """The batches, with no reading. There is at least one, though it may be empty."""
         return [self._relabelled(stored.rest) for stored in self._stored] or [self.empty.without_features()]
 
     def read(self, index: int, start: int, stop: int) -> Batch:
-        """Some rows of one batch, in the order in which they were appended."""
+        """Some rows of one batch."""
         return self._rows(self._stored[index], start, stop)
 
     def _whole(self, stored: _Stored) -> Batch:
-        batch = self._rows(stored, 0, len(stored.rest))
-        if self._row_order and stored.permutation is None:
-            stored.permutation = self._row_order(batch)
-        if (permutation := stored.permutation) is None:
-            return batch
-        features = np.empty_like(batch.features)
-        # With any other mode, NumPy would fill a buffer first.
-        batch.map_slices(lambda at: batch.features.take(permutation[at], 0, features[at], mode="clip"), self._threads)
-        return replace(batch.without_features().take(permutation), features=features)
+        return self._rows(stored, 0, len(stored.rest))
 
     def _rows(self, stored: _Stored, start: int, stop: int) -> Batch:
         batch = replace(self._relabelled(stored.rest[start:stop]), features=stored.features.read(start, stop))

@@ -27,7 +27,7 @@ _MAX_FEATURES = 64
 
 _PILOT = {"max_depth": 6, "max_bin": 32, "learning_rate": 0.5, "min_child_weight": 10, "nthread": 1}
 _PILOT_ROUNDS = 12
-_KEY_BITS = 28
+_KEY_BITS = 32
 _MAX_BITS_OF_FEATURE = 7
 _CELLS = 4096
 _BUCKET_FILL = 0.9

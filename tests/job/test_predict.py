@@ -104,7 +104,7 @@ def test_category_names_beyond_ascii_are_stored_whole(booster, tmp_path):
 
 def test_nothing_published_is_a_pickle(model):
     files = sorted(str(path.relative_to(Path(model[1].model_uri).parent)) for path in model[0].glob("runs/*/*/**/*.*"))
-    assert files == ["model.ubj", "report.html"]
+    assert files == ["inputs.json", "model.ubj", "report.html", "spec.json", "training-rows.json"]
     assert b"serialized" not in Path(model[1].spark_model_uri, "metadata/part-00000").read_bytes()
 
 

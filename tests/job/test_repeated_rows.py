@@ -135,6 +135,19 @@ def test_a_common_row_is_on_both_sides(rows, tmp_path):
     assert np.mean([row in train for row in common]) == 1
 
 
+def bills(rows, seed):
+    """Some amounts are far more common than others, and the total follows from its parts."""
+    random = np.random.default_rng(seed)
+    fare, extra, tip = (random.geometric(p, rows) * step for p, step in ((0.05, 0.7), (0.5, 0.55), (0.15, 0.31)))
+    return pl.DataFrame({"fare": fare, "extra": extra, "total": fare + extra + tip, "y": tip}).select(pl.all().round(2))
+
+
+def test_rows_are_equal_by_chance_though_a_column_follows_from_the_others(tmp_path):
+    train, evaluation = sides(job(saved(tmp_path / "a.csv", bills(3000, 0))), workers=2)
+    pairs = [row for row, count in (train + evaluation).items() if count == 2]
+    assert np.mean([train[row] == 1 for row in pairs]) == pytest.approx(2 * 0.2 * 0.8, abs=0.08)
+
+
 def test_copies_stay_together_beside_rows_that_are_common(tmp_path):
     rows = copied(with_zeros(4000, 0), 1 + np.arange(4000) % 2)
     train, evaluation = sides(job(saved(tmp_path / "a.csv", rows)))

@@ -3,6 +3,9 @@
 Where chance makes rows equal, it also makes rows that differ in one column alone. So a sample of the rows has each
 column in turn swapped for another row's, and the rows that this makes are looked up in the table. How many are found
 says how many repeats to expect, however the columns are correlated. Repeats well beyond that are copies.
+
+Where columns follow from each other, as a total does from its parts, no swap is found. Chance still shows there: it
+repeats the rows whose values are common, and the more so the more common they are. Copying has no such preference.
 """
 
 from collections import Counter
@@ -25,6 +28,9 @@ _MAX_MULTIPLE = 100
 # Fewer distinct rows than this show no pattern.
 _MIN_RECORDS = 5
 _MIN_FOR_A_MULTIPLE = 30
+# How well common values must tell repeated rows from single ones, and often repeated ones from pairs, as an AUC.
+_MIN_PREFERENCE = 0.68, 0.56
+_MIN_FOR_A_PREFERENCE = 10
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,14 @@ def _chance_of_repeat(expected: Array) -> Array:
     return np.asarray(1 - expected / np.expm1(expected))
 
 
+def _auc(lower: Array, higher: Array) -> float:
+    """The chance that one of `higher` is above one of `lower`. Ties count a half."""
+    if min(len(lower), len(higher)) < _MIN_FOR_A_PREFERENCE:
+        return 0.5
+    below = np.mean([np.searchsorted(np.sort(lower), higher, side) for side in ("left", "right")])
+    return float(below / len(lower))
+
+
 class _Sample:
     """Distinct rows, each of which stands for `weights` of them."""
 
@@ -81,11 +95,14 @@ class _Sample:
         self._cardinality = np.array([column.max() + 1 for column in codes])
         self._sharing = np.array([np.bincount(column, self._own)[column] for column in codes])
         """For each value, how many rows of the table have it."""
+        others = (np.bincount(column, weights)[column] - weights for column in codes)
+        self._commonness = np.sum([np.log1p(each.round(6)) for each in others], axis=0)
+        """For each row, how many other distinct rows have its values, as a sum of logarithms."""
         self._random = np.random.default_rng(0)
 
     def copies(self) -> int:
         repeated = self._counts > 1
-        if not repeated.any() or self._is_lookup_table():
+        if not repeated.any() or self._is_lookup_table() or self._repeats_common_values():
             return 1
         independent = self._expected_if_independent()
         swapped = {int(at): self._expected_by_swapping(at) for at in self._swapped_columns()}
@@ -112,6 +129,12 @@ class _Sample:
         )
         # No swap of a feature is found where features follow from each other, as one-hot columns do.
         return max(by_feature, by_label * (_LABEL_ALONE if by_feature < by_label / 4 else 1))
+
+    def _repeats_common_values(self) -> bool:
+        single, pairs, more = (self._commonness[self._counts.clip(max=3) == count] for count in (1, 2, 3))
+        if len(pairs) <= (self._counts == 3).sum():  # A class of common values that was oversampled has few pairs.
+            return False
+        return _auc(single, np.append(pairs, more)) > _MIN_PREFERENCE[0] and _auc(pairs, more) > _MIN_PREFERENCE[1]
 
     def _is_lookup_table(self) -> bool:
         """A list of cases, such as a price for each product, that are each met often and unequally often."""

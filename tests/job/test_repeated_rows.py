@@ -164,8 +164,9 @@ def test_an_id_tells_copies_from_chance(name, tmp_path):
     assert found[0] == pytest.approx(found[1], rel=0.045)
 
 
-def test_copies_that_were_numbered_afterwards_stay_together(tmp_path):
-    path = saved(tmp_path / "a.csv", copied(table(2000), 2).with_row_index("id"))
+@pytest.mark.parametrize("records", [table(2000), Population(30, 2).draw(2000, 0)], ids=["continuous", "flags"])
+def test_copies_that_were_numbered_afterwards_stay_together(records, tmp_path):
+    path = saved(tmp_path / "a.csv", copied(records, 2).with_row_index("id"))
     train, evaluation = sides(job(path, {"exclude": ["id"]}))
     assert not train.keys() & evaluation.keys()
 

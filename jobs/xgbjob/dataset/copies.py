@@ -55,18 +55,25 @@ def rows_per_record(
     return multiple * _Sample(rows, fetch(hashes), counts, weights, np.array(is_label)).copies()
 
 
+def multiples_of(histogram: Counter[int]) -> list[int]:
+    """The numbers of which nearly every row's count is a multiple, as in a table that was stacked on itself."""
+    if (distinct := histogram.total()) < _MIN_FOR_A_MULTIPLE:
+        return []
+    return [
+        multiple
+        for multiple in range(2, _MAX_MULTIPLE + 1)
+        if sum(number for count, number in histogram.items() if count % multiple == 0) >= 0.95 * distinct
+    ]
+
+
 def _common_multiple(histogram: Counter[int]) -> int:
-    """A table that was stacked on itself has each row a multiple of some number of times.
+    """Where all rows are there equally often, that may as well be the design of an experiment, and proves nothing."""
 
-    Where all rows are there equally often, that may as well be the design of an experiment, and proves nothing.
-    """
-    distinct = histogram.total()
+    def varies(multiple: int) -> bool:
+        numbers = [number for count, number in histogram.items() if count % multiple == 0]
+        return sum(numbers) - max(numbers) >= _MIN_RECORDS
 
-    def fits(multiple: int) -> bool:
-        multiples = [number for count, number in histogram.items() if count % multiple == 0]
-        return sum(multiples) >= 0.95 * distinct and sum(multiples) - max(multiples) >= _MIN_RECORDS
-
-    return max(filter(fits, range(2, _MAX_MULTIPLE + 1)), default=1) if distinct >= _MIN_FOR_A_MULTIPLE else 1
+    return max(filter(varies, multiples_of(histogram)), default=1)
 
 
 def _chance_of_repeat(expected: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import gc
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 
 from xgbjob.dataset import balancing, categories, queries
@@ -106,7 +106,6 @@ def _agree(share: Share, plan: Plan) -> tuple[Signature, tuple[str, ...]]:
     warnings = categories.unseen_warnings(share.evaluation, features, provisional, feature_codes)
     for store in (share.train, share.evaluation):
         store.recode(feature_codes, label_codes)
-    if (split := signature.hash_split) and share.rows_per_record:
-        dealt = {"rows_per_record": share.rows_per_record, "record_id": plan.feature_plan.record_id}
-        split = split.model_copy(update=dealt)
+    if (split := signature.hash_split) and share.dealing:
+        split = split.model_copy(update=asdict(share.dealing))
     return signature.model_copy(update={"features": features, "classes": classes, "hash_split": split}), warnings

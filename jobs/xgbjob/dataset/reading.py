@@ -12,7 +12,7 @@ from xgbjob.arrays import Array
 from xgbjob.dataset import records
 from xgbjob.dataset.batch import Batch
 from xgbjob.dataset.copies import RowValues
-from xgbjob.dataset.records import BlockIndex, RecordNumbers, RowKeys
+from xgbjob.dataset.records import BlockIndex, Dealing, RecordNumbers, RowKeys
 from xgbjob.dataset.replanning import check_plan
 from xgbjob.dataset.row_sample import LeastHashes
 from xgbjob.dataset.splitting import RowSplitter
@@ -42,7 +42,7 @@ class Share:
     counts: ReadCounts = field(default_factory=ReadCounts)
     """Once all is read, over all workers."""
     trained_on: LeastHashes = field(default_factory=LeastHashes)
-    rows_per_record: int | None = None
+    dealing: Dealing | None = None
 
 
 _Keys = dict[BlockIndex, RowKeys]
@@ -57,11 +57,11 @@ def read_share(plan: Plan, new_store: Callable[[Batch], BatchStore], threads: in
         counts.add(theirs)
     check_plan(plan, counts.evidence)
     counts.check()
-    run = records.rows_per_record(plan, keys, partial(reading.values_of, keys))
-    if numbers := records.number_records(plan, keys, run):
+    dealing = records.dealing_of(plan, keys, partial(reading.values_of, keys))
+    if numbers := records.number_records(plan, keys, dealing):
         del share, keys
         share = reading.read(numbers)[0]
-    return replace(share, counts=counts, rows_per_record=run)
+    return replace(share, counts=counts, dealing=dealing)
 
 
 @dataclass

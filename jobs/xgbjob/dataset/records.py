@@ -42,6 +42,14 @@ class RecordNumbers:
     baseline: Array | None = None
 
 
+@dataclass(frozen=True)
+class Dealing:
+    """How equal rows make records: in runs of so many, or by their IDs."""
+
+    rows_per_record: int
+    record_id: str | None = None
+
+
 def id_keys(ids: pl.Series) -> Array:
     """Whole numbers keep their order, so that later records, whose IDs are higher, do not renumber earlier ones."""
     if ids.dtype != pl.String:
@@ -49,8 +57,8 @@ def id_keys(ids: pl.Series) -> Array:
     return ids.cast(pl.Int64, strict=False).fill_null(ids.hash().reinterpret(signed=True)).to_numpy()
 
 
-def rows_per_record(plan: Plan, keys: Mapping[BlockIndex, RowKeys], fetch: Callable[[Hashes], RowValues]) -> int | None:
-    """How many equal rows stay together, or None for all of them. All workers call it, and the next, together."""
+def dealing_of(plan: Plan, keys: Mapping[BlockIndex, RowKeys], fetch: Callable[[Hashes], RowValues]) -> Dealing | None:
+    """None where all equal rows stay together. All workers call it, and the next, together."""
     feature_plan = plan.feature_plan
     if not (plan.spec.splits_by_hash and feature_plan.hashed_as_read):
         return None
@@ -63,19 +71,23 @@ def rows_per_record(plan: Plan, keys: Mapping[BlockIndex, RowKeys], fetch: Calla
 
     if not matters(1):
         return None
-    if feature_plan.record_id:
-        return 1
+    # A table that was stacked on itself may have been numbered afterwards.
+    if feature_plan.record_id and not copies.multiples_of(histogram):
+        return Dealing(1, feature_plan.record_id)
     labels = feature_plan.expressions.dependencies([feature_plan.signature.label])[0]
     run = copies.rows_per_record(rows, histogram, [name in labels for name in feature_plan.hashed], fetch)
-    return run if matters(run) else None
+    return Dealing(run, feature_plan.record_id if run == 1 else None) if matters(run) else None
 
 
-def number_records(plan: Plan, keys: Mapping[BlockIndex, RowKeys], run: int | None) -> dict[BlockIndex, RecordNumbers]:
-    """For this run's split, in runs of so many rows, and for the current model's. Empty where neither needs numbers."""
+def number_records(
+    plan: Plan, keys: Mapping[BlockIndex, RowKeys], dealing: Dealing | None
+) -> dict[BlockIndex, RecordNumbers]:
+    """For this run's split and for the current model's. Empty where neither needs numbers."""
     theirs = plan.baseline.result.signature.hash_split if isinstance(plan.baseline, BaselinePlan) else None
     own, baseline, has_ids = {}, {}, plan.feature_plan.record_id is not None
-    if run:
-        own = _numbered({index: each.hashes for index, each in keys.items()}, keys, run, has_ids)
+    if dealing:
+        hashes = {index: each.hashes for index, each in keys.items()}
+        own = _numbered(hashes, keys, dealing.rows_per_record, dealing.record_id is not None)
     if theirs and theirs.rows_per_record:
         hashes = {index: each.baseline_hashes for index, each in keys.items()}
         baseline = _numbered(hashes, keys, theirs.rows_per_record, has_ids and theirs.record_id is not None)

@@ -59,7 +59,7 @@ def to_series(array: pa.Array, *, is_categorical: bool = True) -> pl.Series:
         # The rows then point into the dictionary's own bytes.
         return to_series(array.dictionary).gather(pl.Series(array.indices))
     if pa.types.is_decimal256(array.type):
-        array = array.cast(pa.float64())
+        array = array.cast(_for_polars(array.type))
     elif isinstance(array.type, pa.ListViewType | pa.LargeListViewType):
         offsets = np.append(0, array.value_lengths().fill_null(0).to_numpy().cumsum())
         array = pa.LargeListArray.from_arrays(offsets, array.flatten(), mask=array.is_null())
@@ -68,7 +68,28 @@ def to_series(array: pa.Array, *, is_categorical: bool = True) -> pl.Series:
         return (pl.Series(array.cast(pa.int64())).clip(-(2**53), 2**53) * 1000).cast(pl.Duration("ms"))
     elif pa.types.is_timestamp(array.type) and (array.type.tz or "").startswith(("+", "-")):
         return _local_clock(array)
+    if pa.types.is_nested(array.type) and (wanted := _for_polars(array.type)) != array.type:
+        array = array.cast(wanted)
     return pl.Series(array)
+
+
+def _for_polars(stored: pa.DataType) -> pa.DataType:
+    """With no 256-bit decimal and no zone that is an offset, at any depth. As text, integers keep every digit."""
+
+    def field(each: pa.Field) -> pa.Field:
+        return each.with_type(_for_polars(each.type))
+
+    if pa.types.is_decimal256(stored):
+        return pa.float64() if stored.scale else pa.string()
+    if pa.types.is_timestamp(stored) and (stored.tz or "").startswith(("+", "-")):
+        return pa.timestamp(stored.unit, "UTC")
+    if pa.types.is_struct(stored):
+        return pa.struct(map(field, stored))
+    if pa.types.is_map(stored):
+        return pa.map_(field(stored.key_field), field(stored.item_field), stored.keys_sorted)
+    if isinstance(stored, _LISTS) and (values := field(stored.value_field)) != stored.value_field:
+        return pa.large_list(values)
+    return stored
 
 
 def _local_clock(moments: pa.Array) -> pl.Series:

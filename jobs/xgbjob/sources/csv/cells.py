@@ -8,7 +8,7 @@ from xgbjob_api.faults import invalid_spec
 
 def as_cells(frame: pl.DataFrame) -> pl.DataFrame:
     """Bytes become text, durations ISO 8601, and lists and structs JSON."""
-    return pl.DataFrame({column.name: _as_cells(column) for column in frame})
+    return pl.DataFrame({column.name: _as_cells(within_calendar(column)) for column in frame})
 
 
 def _as_cells(column: pl.Series) -> pl.Series:
@@ -22,4 +22,4 @@ def _as_cells(column: pl.Series) -> pl.Series:
             return column.cast(pl.String)
     except pl.exceptions.PolarsError:
         raise invalid_spec(f"column {column.name!r} holds bytes, which CSV cannot; write a .parquet file") from None
-    return within_calendar(column)
+    return column

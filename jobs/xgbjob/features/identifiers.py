@@ -13,6 +13,7 @@ import polars as pl
 
 from xgbjob.arrays import Array
 from xgbjob.sources.catalog import Catalog
+from xgbjob.sources.column_names import KEY_NAME, MEASURE_NAME, TIME_NAME, words_of
 from xgbjob.sources.columns import Columns, finite
 
 _MIN_VALUES = 10
@@ -22,6 +23,7 @@ _MIN_COPIED_RECORDS = 100
 _MAX_COPIES = 10
 _STRAY_SHARE = 0.02
 """Of a key's values, how many may be repeated or out of order."""
+_SHARED_SHARE = 0.5
 _GLANCE = 1000
 _WITNESSES = 8
 _MAX_WITNESS_BYTES = 100
@@ -38,17 +40,6 @@ _CHI_SQUARED_LIMIT = 28
 """Chance exceeds it once in 1,000 times, with `_LABEL_BINS` groups."""
 
 _WHOLE = re.compile(r"\s*[-+]?\d+(\.0*|(\.\d+)?e\+\d+)?\s*")
-_KEY_NAME = re.compile(
-    r"(.* )?(id|uid|uuid|guid|pk|key|no|nr|nbr|num|number|idx|seq|serial|hash|identifier)|id .*|(row )?index|row|#"
-    r"|(row|record|user|customer|client|account|member|order|item|product|event|session|transaction)(id|key|no|num)"
-)
-_TIME_NAME = re.compile(r"\b(time|timestamp|datetime|date|ts|epoch|unix|at|created|updated)\b")
-_MEASURE_NAME = re.compile(
-    r"\b(price|cost|amount|salary|wage|pay|income|revenue|sale|profit|budget|balance|value|total|count|quantity|qty"
-    r"|population|pop|area|sqft|sqm|size|volume|length|width|height|depth|weight|mass|distance|mileage|km|mile"
-    r"|elevation|altitude|speed|temperature|pressure|score|byte|view|duration|age|year|yr|month|week|day|hour|minute"
-    r"|second|usd|eur|cent|gdp)s?\b"
-)
 
 
 def find_identifiers(catalog: Catalog, candidates: Sequence[str], label: str | None) -> dict[str, str]:
@@ -64,8 +55,9 @@ def find_identifiers(catalog: Catalog, candidates: Sequence[str], label: str | N
     witnesses = _witnesses(sample, label)
     # Copies cannot explain fewer values than there are different rows. This spares most columns a closer look.
     rows = _hashes(sample[name] for name in witnesses if name in sample).n_unique()
-    varied = [name for name in varied if allowed[name] >= rows]
-    suspects = [name for name in varied if _Column(name, [_rows(sample, name, witnesses, label)]).is_unique]
+    varied = [name for name in varied if allowed[name] >= rows or _is_named_as_key(name)]
+    glanced = (_Column(name, [_rows(sample, name, witnesses, label)]) for name in varied)
+    suspects = [column.name for column in glanced if column.is_unique or column.is_named_counter]
     if not suspects:
         return {}
     # A short sample misses a panel's repeats, and is too sparse to show that a shuffled key fills its range.
@@ -120,12 +112,8 @@ def _rows(sample: Columns, name: str, witnesses: Sequence[str], label: str | Non
     return rows if numbers - rows.height <= _STRAY_SHARE * numbers else rows.clear()
 
 
-def _words(name: str) -> str:
-    return " ".join(re.findall(r"[^\W\d_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
-
-
 def _is_named_as_key(name: str) -> bool:
-    return bool(_KEY_NAME.fullmatch(_words(name)))
+    return bool(KEY_NAME.fullmatch(words_of(name)))
 
 
 @dataclass
@@ -160,6 +148,12 @@ class _Column:
     @property
     def is_unique(self) -> bool:
         return self.ties <= _STRAY_SHARE * self.distinct.len()
+
+    @property
+    def is_named_counter(self) -> bool:
+        """A key in order says where its rows were even if some of them share a value."""
+        is_nearly_unique = self.ties <= _SHARED_SHARE * self.distinct.len()
+        return _is_named_as_key(self.name) and is_nearly_unique and self.is_in_order
 
     @cached_property
     def expected_ties(self) -> float:
@@ -211,7 +205,7 @@ class _Column:
     def is_epoch(self) -> bool:
         """Seconds to nanoseconds since 1970. With no name to say so, they must be recent and far apart."""
         low, high = self.distinct[0], self.distinct[-1]
-        is_named = _TIME_NAME.search(_words(self.name))
+        is_named = TIME_NAME.search(words_of(self.name))
         seconds = _EPOCH_SECONDS if is_named else _RECENT_EPOCH_SECONDS
         return any(
             low // unit in seconds and high // unit in seconds and (is_named or np.median(self.gaps) >= 10 * unit)
@@ -225,12 +219,12 @@ def _identifier(column: _Column, *, is_alone: bool) -> str | None:
         return None
     low, high = column.distinct[0], column.distinct[-1]
     what = "a running number" if column.is_in_order else "a unique key"
-    if column.is_unique and _is_named_as_key(column.name):
+    if (column.is_unique and _is_named_as_key(column.name)) or column.is_named_counter:
         return what
     # A short table of one column and a label is a curve.
     if column.is_calendar or column.is_epoch or (is_alone and column.records.height <= _MAX_SCALE):
         return None
-    if _MEASURE_NAME.search(_words(column.name)):
+    if MEASURE_NAME.search(words_of(column.name)):
         counts_rows = column.is_in_order and high - low + 1 == column.records.height > _MAX_SCALE
         return what if counts_rows and column.is_unique else None
     if not column.is_unique:

@@ -58,9 +58,10 @@ def _dialect(text: str, delimiter: str | None, options: Csv) -> Dialect:
 
 
 def _encloses_fields(text: str) -> bool:
-    """Whether there are quotes, and all belong to quoted fields."""
+    """Whether there are quotes, and all belong to quoted fields, or nearly all and some of those hold line breaks."""
     field = rf'(?m)(^|{_HIVE_DELIMITER})"(?:[^"\\]|""|\\.)*+("(?=[{_HIVE_DELIMITER}\r]|$)|\Z)'
-    return '"' in text and '"' not in re.sub(field, "", text)
+    fields, strays = [found[0] for found in re.finditer(field, text)], re.sub(field, "", text).count('"')
+    return len(fields) > 4 * strays and (not strays or any("\n" in each for each in fields))
 
 
 def _spaced(

@@ -39,7 +39,9 @@ class Row:
     start: int
     stop: int
     starts_quoted: bool
-    is_spaced: bool
+    delimiter: str
+    has_space_after_delimiter: bool
+    """Outside quotes."""
 
     @cached_property
     def filled(self) -> int:
@@ -118,7 +120,9 @@ def rows_of(file: InputFile, lines: Sequence[Line], dialect: Dialect) -> list[Ro
                 check_width(file, len(cells))
             first, last = lines[at], lines[reader.line_num - 1]
             starts_quoted = bool(dialect.quote) and first.text.startswith(dialect.quote)
-            rows.append(Row([cell.strip() for cell in cells], first.start, last.stop, starts_quoted, is_spaced))
+            mark, stripped = dialect.delimiter, [cell.strip() for cell in cells]
+            has_space = mark in ",;" and any(f"{mark} " in part for part in first.text.rstrip().split('"')[::2])
+            rows.append(Row(stripped, first.start, last.stop, starts_quoted, mark, has_space))
             at = reader.line_num
     except csv.Error as error:
         line = lines[reader.line_num - 1].text.strip()[:100]

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from xgbjob.sources.aliases import ColumnAliases
+from xgbjob.sources.column_names import KEY_NAME, TIME_NAME, words_of
 from xgbjob.sources.csv.head import Row, below_titles, even_width, usual_width
+from xgbjob.sources.text.dates import LOOKS_LIKE_A_DATE
 from xgbjob.sources.text.numbers import MISSING
 from xgbjob.storage.files import InputFile
 from xgbjob_api.data import Csv
@@ -22,6 +24,7 @@ _UNIT = re.compile(
     r"|(sec|second|min|minute|hr|hour|day|week|month|yr|year|mi|mile|lb|met(er|re)|dollar|euro|unit|count|point)s?"
     r"|in|inch(es)?|ft|feet|sq ?(ft|m)|oz|mph|kph|mpg|rpm|bpm|psi|hp|mmhg|pcs|usd|eur|gbp|jpy|chf|cny|inr|cad|aud"
 )
+_DATE = re.compile(rf"{LOOKS_LIKE_A_DATE}|\d{{8}}")
 _FEWEST_ROWS = 3
 """That show a pattern, and not just a faulty row."""
 
@@ -158,6 +161,31 @@ def _fills(body: Sequence[Row], width: int) -> bool:
     return sum(any(row.cells[width:]) for row in body) <= len(body) // 2
 
 
+def _names_the_first_field(header: Row, body: Sequence[Row]) -> bool:
+    """Whether the header's first name, such as `id`, fits the rows' first field and not their second.
+
+    The surplus field is then further right: a delimiter within a value, or a column that the header lacks.
+    """
+    first, second = ([row.cells[at] for row in body if len(row.cells) > 1] for at in (0, 1))
+    name = words_of(header.cells[0])
+    if TIME_NAME.search(name):
+        return all(map(_DATE.match, first)) and not any(map(_DATE.match, second))
+    is_key = KEY_NAME.fullmatch(name) or name == "name"
+    # R's own row names count from 1, and an ID of a panel may repeat beside them.
+    return bool(is_key) and len(set(second)) < len(second) and not _is_like_r(header, body)
+
+
+def _is_like_r(header: Row, body: Sequence[Row]) -> bool:
+    """R quotes row names even if they are numbers, or else its delimiter is seldom one that stands in values."""
+    is_counted = all(0 in row.numbers for row in body)
+    return is_counted and (all(row.starts_quoted for row in (header, *body)) or header.delimiter in " \t")
+
+
+def _cuts_text(header: Row, body: Sequence[Row]) -> bool:
+    """As in `Paris, TX`: a program that writes row names puts no space after just one of a row's delimiters."""
+    return not header.has_space_after_delimiter and all(row.has_space_after_delimiter for row in body)
+
+
 def _has_row_names(header: Row, body: Sequence[Row]) -> bool:
     """As R's write.table saves them: each row starts with a name of its own, for which the header has no cell."""
     width = len(header.cells) + 1
@@ -165,12 +193,13 @@ def _has_row_names(header: Row, body: Sequence[Row]) -> bool:
         return False
     names = [row.cells[0] for row in body]
     # A date and its time are one field, though a space cuts them.
-    cuts_dates = header.is_spaced and all(
+    cuts_dates = header.delimiter == " " and all(
         re.search(r"\d\d[-/.]\d\d+\n\d\d?:\d\d", "\n".join(row.cells)) for row in body
     )
-    if len(set(names)) < len(names) or cuts_dates:
+    if len(set(names)) < len(names) or cuts_dates or _names_the_first_field(header, body):
         return False
     if all(row.starts_quoted for row in (header, *body)):
         return True
     are_fractions = all(0 in row.numbers for row in body) and sum("." in name for name in names) * 2 > len(names)
-    return all(names) and not are_fractions and (len(body) >= _FEWEST_ROWS or names == ["1", "2"])
+    is_pattern = len(body) >= _FEWEST_ROWS or names == ["1", "2"]
+    return all(names) and not are_fractions and is_pattern and not _cuts_text(header, body)

@@ -82,7 +82,7 @@ WITH_HEADER = {
     "markdown table": "".join(f"| {' | '.join(row)} |\n" for row in [NAMES, ["---:"] * 4, *CELLS]),
     "units": lines([NAMES, ["m/s", "h", "", "EUR"], *CELLS]),
     "units in brackets": lines([NAMES, ["[m2]", "", "-", ""], *CELLS]),
-    "far below blank lines": "\n" * 200_000 + lines([NAMES]) + ",,,\n" * 200_000 + lines(CELLS),
+    "far below blank lines": "\n" * 200_000 + lines([NAMES]) + ",,\n" * 200_000 + lines(CELLS),
 }
 
 

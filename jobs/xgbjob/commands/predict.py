@@ -42,7 +42,8 @@ def main(arguments: Namespace) -> int:
     for warning in listing.warnings:
         print(warning, file=sys.stderr)
     options = _csv_options(scorer.signature.csv, arguments.csv)
-    catalog = open_catalog(files, scorer.naming, options, scorer.signature.columns, scorer.signature.list_lengths)
+    columns, list_lengths = scorer.signature.columns, scorer.signature.list_lengths
+    catalog = open_catalog(files, scorer.naming, options, columns, list_lengths, keeps_empty_rows=True)
 
     counts = ReadCounts()
     rows = write_frames(_scored(catalog, scorer, counts), output)

@@ -27,10 +27,12 @@ def open_catalog(
     csv: Csv,
     expected: Iterable[str],
     list_lengths: Mapping[str, int] = MappingProxyType({}),
+    *,
+    keeps_empty_rows: bool = False,
 ) -> Catalog:
     """`expected` are column names that a header line would hold. `list_lengths` are those that a model knows."""
     aliases = ColumnAliases(naming.aliases)
-    opener = CsvOpener(csv, aliases, [*expected, *naming.aliases], naming.headerless)
+    opener = CsvOpener(csv, aliases, [*expected, *naming.aliases], naming.headerless, keeps_empty_rows)
     return Catalog(flattened(_open_sources(inputs, opener), aliases, list_lengths), aliases, csv)
 
 

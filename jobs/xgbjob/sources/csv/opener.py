@@ -23,8 +23,14 @@ class CsvOpener:
     """Remembers the headers it has met: sniffing takes milliseconds, and a folder can hold thousands of files."""
 
     def __init__(
-        self, options: Csv, aliases: ColumnAliases, expected: Iterable[str], headerless: Sequence[Sequence[str]]
+        self,
+        options: Csv,
+        aliases: ColumnAliases,
+        expected: Iterable[str],
+        headerless: Sequence[Sequence[str]],
+        keeps_empty_rows: bool = False,
     ) -> None:
+        self._keeps_empty_rows = keeps_empty_rows
         self._options = options
         self._headers = HeaderFinder(options, aliases, expected, headerless)
         self._by_header_line: dict[bytes, dict[tuple[int, bool], CsvSource]] = {}
@@ -72,6 +78,7 @@ class CsvOpener:
             first_row=layout.first_row,
             seekable=stream_format.is_plain and not any("\n" in cell for row in rows for cell in row.cells),
             starts_with_text=sum(row.cells[0][:1].isalpha() for row in rows[-20:]) > len(rows[-20:]) / 2,
+            keeps_empty_rows=self._keeps_empty_rows and dialect.delimiter != " ",
         )
         return source, layout.is_usual and dialect.delimiter != " "
 

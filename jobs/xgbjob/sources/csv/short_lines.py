@@ -10,12 +10,22 @@ from xgbjob.sources.csv.records import Dialect, records
 from xgbjob.storage.files import InputFile
 
 
-def of_bounded_height(piece: bytes, file: InputFile, dialect: Dialect, height: int) -> Iterator[bytes]:
-    """`piece` as it is, unless it has over `height` lines. Then it is cut, and its blank lines are left out."""
+def of_bounded_height(
+    piece: bytes, file: InputFile, dialect: Dialect, height: int, *, row_width: int | None = None
+) -> Iterator[bytes]:
+    """`piece` as it is, unless it has over `height` lines. Then it is cut, and its blank lines are left out.
+
+    A line of `row_width` empty fields is not blank.
+    """
     if len(piece) <= height or np.count_nonzero(_line_breaks(piece)) <= height:
         yield piece
         return
-    blank_lines = re.compile(rb"\n[ \t\r\n%b]*\n" % re.escape(dialect.delimiter.encode()))
+    delimiter = re.escape(dialect.delimiter.encode())
+    blank_lines = re.compile(
+        rb"\n(?:[ \r]*+(?:%b[ \r]*+){0,%d}+\n)++" % (delimiter, max(0, row_width - 2))
+        if row_width
+        else rb"\n[ \t\r\n%b]*\n" % delimiter
+    )
     piece = dialect.outside_quotes(piece, lambda text: blank_lines.sub(b"\n", text))
     cuts = [0, *(np.flatnonzero(_line_breaks(piece))[height::height] + 1).tolist(), len(piece)]
     yield from records((piece[start:stop] for start, stop in pairwise(cuts)), file, dialect, whole_file=True)

@@ -49,6 +49,8 @@ class CsvSource(FileSource):
     """Whether a worker may start reading at any line break."""
     starts_with_text: bool
     """Whether the first column holds words. Then "Total" can be one of them, unless it only ends the file."""
+    keeps_empty_rows: bool = False
+    """Whether a line with an empty field for each column is a row, as pandas writes one, or a spreadsheet's padding."""
 
     @property
     def _has_ranges(self) -> bool:
@@ -152,7 +154,9 @@ class CsvSource(FileSource):
         """Each of about `cells` cells at most."""
         if self.dialect.aligned:
             piece = self.dialect.without_alignment(piece)
-        parts = of_bounded_height(piece, self.file, self.dialect, max(2, cells // len(self.stored.names)))
+        width = len(self.stored.names)
+        height, row_width = max(2, cells // width), width if self.keeps_empty_rows else None
+        parts = of_bounded_height(piece, self.file, self.dialect, height, row_width=row_width)
         for part, following in pairwise(chain(parts, [b""])):
             yield self._block(part, positions, is_last=is_last and not following)
 
@@ -187,6 +191,15 @@ class CsvSource(FileSource):
                 " few fields to tell which is missing; write NA for a missing value, or use a delimiter"
             )
 
+    def _has_all_fields(self, piece: bytes, height: int) -> pl.Series:
+        """For each row that `_parse` gives."""
+        quote, width = self.dialect.quote.encode(), len(self.stored.names)
+        outside = quote.join(piece.split(quote)[::2]) if quote else piece
+        lines = pl.Series([outside.removeprefix(b"\n").decode(errors="replace")]).str.split("\n")[0].head(height)
+        if width == 1:
+            return pl.Series(lines.str.strip_chars() == '"')
+        return pl.Series(lines.str.count_matches(self.dialect.delimiter, literal=True) >= width - 1)
+
     def _are_rows(self, frame: pl.DataFrame, piece: bytes) -> pl.Series:
         """False for a blank line, a Markdown fence, and the header where it comes again, as in joined files."""
 
@@ -200,6 +213,8 @@ class CsvSource(FileSource):
         blank = all_of(frame, is_blank)
         if blank.any() and frame.width < len(self.stored.names):
             blank = all_of(self._parse(piece, range(len(self.stored.names))), is_blank)
+        if self.keeps_empty_rows and blank.any():
+            blank &= ~self._has_all_fields(piece, frame.height)
         if not (header := self.header):
             return ~blank
         again = all_of(frame, lambda cell, at: cell == header[at])

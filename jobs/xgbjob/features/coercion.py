@@ -9,7 +9,8 @@ no coercion is used as it was parsed.
 
 import io
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
@@ -44,7 +45,7 @@ class Operand:
 def coerced(sql: str, operands: tuple[tuple[str, Operand], ...], *, is_condition: bool) -> pl.Expr:
     """`operands` are the expression's columns."""
     expression, kinds = pl.sql_expr(sql), {operand.kind for _, operand in operands}
-    if kinds <= {"number", "integer", "time"} and "'" not in sql:
+    if kinds <= {"number", "integer", "time"} and not re.search(r"(?i)'|\|\||char|text|string|concat", sql):
         return expression
     try:
         tree = _node(expression)
@@ -55,6 +56,34 @@ def coerced(sql: str, operands: tuple[tuple[str, Operand], ...], *, is_condition
             return expression
         raise
     return expression if edited == tree else _expression(edited)
+
+
+def compared_words(expression: pl.Expr) -> Iterator[tuple[str, str]]:
+    """Each column that it tests for being equal to a word, as in `k = 'a'`, with that word."""
+    nodes = [_node(expression)]
+    for node in nodes:
+        match node:
+            case {"BinaryExpr": {"left": left, "op": op, "right": right}} if op in _EQUALITIES:
+                sides = [left, right]
+            case {"input": [_, _] as sides, "function": {"Sql": {"IsIn": _}} | {"Boolean": {"IsIn": _}}}:
+                pass
+            case _:
+                sides = []
+        if columns := [side["Column"] for side in sides if "Column" in side]:
+            yield from ((columns[0], word) for side in sides if "Literal" in side for word in _words(side))
+        if isinstance(node, dict | list) and "Literal" not in node:
+            nodes += node.values() if isinstance(node, dict) else node
+
+
+def _words(literal: Node) -> list[str]:
+    values = _values(pl.select(_expression(literal)).to_series())
+    if values.dtype != pl.String:
+        return []
+    return values.filter(values.str.contains(r"\pL") & values.cast(pl.Float64, strict=False).is_null()).to_list()
+
+
+def _values(literal: pl.Series) -> pl.Series:
+    return pl.Series(literal[0]) if literal.dtype == pl.List else literal
 
 
 def _node(expression: pl.Expr) -> Node:
@@ -93,6 +122,8 @@ class _Coercion:
                 return {
                     "Ternary": {k: self.visit(v, "condition" if k == "predicate" else form) for k, v in parts.items()}
                 }
+            case {"Cast": {"expr": inner, "dtype": {"Literal": "String"}}}:
+                return {"Cast": node["Cast"] | {"expr": self._as_written(self.visit(inner))}}
             case {"Cast": {"expr": inner, "dtype": {"Literal": dtype}}}:
                 return {"Cast": node["Cast"] | {"expr": self.visit(inner, _cast_form(str(dtype)))}}
             case dict():
@@ -116,6 +147,8 @@ class _Coercion:
                 return self._compared(inputs[0], inputs[1], is_equality=True)
             case {"TemporalExpr": _}:
                 return [self.visit(each, "date") for each in inputs]
+            case {"StringExpr": {"ConcatHorizontal": _}}:
+                return [self._as_written(self.visit(each)) for each in inputs]
             case {"StringExpr": _} | {"Boolean": _}:
                 return [self.visit(each) for each in inputs]
             case "Coalesce" if form is None and "code" in self._kinds(inputs):
@@ -124,6 +157,12 @@ class _Coercion:
             case "Coalesce" | "FillNull" | "MinHorizontal" | "MaxHorizontal":
                 return self._alike(inputs, form)
         return [self.visit(each, "number") for each in inputs]
+
+    def _as_written(self, node: Node) -> Node:
+        """For use as text, where 7 is not "7.0" only because numbers are floats."""
+        if "Literal" in node or not self._frame.select(value := _expression(node)).dtypes[0].is_float():
+            return node
+        return _node(value.cast(pl.String).str.strip_suffix(".0"))
 
     def _kinds(self, nodes: list[Node]) -> list[ColumnKind]:
         """Of those that are bare columns."""
@@ -145,7 +184,7 @@ class _Coercion:
             return [self.visit(left, _form_of(pl.select(_expression(right)).dtypes[0])), right]
         if "Column" in left and "Literal" in right:
             given = pl.select(_expression(right)).to_series()
-            values = given[0] if given.dtype == pl.List else given
+            values = _values(given)
             if respelt := _respelt(pl.col(left["Column"]), self._operands[left["Column"]], values, is_equality):
                 column, read = respelt
                 if not read.equals(values, check_dtypes=True):
@@ -183,7 +222,7 @@ def _respelt(
 def _cast_form(dtype: str) -> Form | None:
     if dtype in ("Boolean", "Date") or "Datetime" in dtype:
         return "condition" if dtype == "Boolean" else "date"
-    return None if dtype == "String" else "number"
+    return "number"
 
 
 def _in_form(column: pl.Expr, operand: Operand, form: Form | None) -> pl.Expr:

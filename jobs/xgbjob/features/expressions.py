@@ -1,21 +1,23 @@
 """Derived columns and filters: row-wise Polars SQL over named columns."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from copy import copy
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
 import polars as pl
 
-from xgbjob.features.coercion import Operand, coerced
+from xgbjob.features.coercion import Operand, coerced, compared_words
 from xgbjob.sources.aliases import ColumnAliases
-from xgbjob.sources.columns import DTYPES, Columns, native_kind
+from xgbjob.sources.columns import DTYPES, FLOAT64_EXACT, Columns, is_whole, magnitude, native_kind
 from xgbjob.sources.conversion import convert
+from xgbjob.sources.text.booleans import TRUTH
 from xgbjob.sources.text.parsing import ParseOptions
 from xgbjob_api.data import ColumnKind
-from xgbjob_api.faults import Fault, Reason, invalid_spec, listing, suggest
+from xgbjob_api.faults import Fault, Reason, invalid_data, invalid_spec, listing, suggest
 from xgbjob_api.result import RULES, Spelling
 
 _QUOTED = "'[^']*'|\"[^\"]*\""
@@ -93,6 +95,15 @@ class Expressions:
         """The columns that an expression uses, under the names that it has for them."""
         return {name: self.resolve(name, field) for name in _parse(sql, field).meta.root_names()}
 
+    def compared_with_words(self, sqls: Iterable[str]) -> set[str | None]:
+        """The columns that these valid expressions take to hold words other than true and false."""
+        words: dict[str | None, set[str]] = defaultdict(set)
+        for sql in (sql for sql in sqls if "'" in sql):
+            with suppress(RecursionError):  # Polars then refuses to compare numbers with words.
+                for name, word in compared_words(pl.sql_expr(sql)):
+                    words[self.find(name)].add(word.lower())
+        return {name for name, its in words.items() if its.isdisjoint(TRUTH)}
+
     def _direct_inputs(self, name: str) -> tuple[dict[str, str], str | None]:
         """A derived column's inputs, and among them the file's column that it hides, as in `temp: temp * 2`."""
         field = f"data.derive.{name}"
@@ -132,7 +143,10 @@ class Expressions:
             values = self._evaluate(self.derive[name], field, inputs, columns, height, hidden=hidden)
             if values.dtype.is_nested():
                 raise invalid_spec(f"{field} gives {values.dtype}, and not one value for each row")
+            if values.dtype == pl.Float64 and not self._first_rules:
+                _check_digits(self.derive[name], field, {s: columns[each] for s, each in inputs.items()}, values)
             may_be_long = any(columns[each].dtype in (pl.Int128, pl.String) for each in inputs.values())
+            may_be_long = may_be_long or "bigint" in self.derive[name].lower()
             is_long = may_be_long and values.dtype in (pl.Int64, pl.UInt64) and not self._first_rules
             kind = "integer" if is_long else _kind_of(values)
             columns[name] = convert(values, kind, ParseOptions(first_rules=self._first_rules))[0]
@@ -174,6 +188,20 @@ class Expressions:
             raise invalid_spec(f"{field} is nested too deeply; write a chain of `or` as `in (...)`") from None
         except pl.exceptions.PolarsError as error:
             raise Fault(Reason.INVALID_DATA if height else Reason.INVALID_SPEC, f"{field}: {_cause(error)}") from None
+
+
+def _check_digits(sql: str, field: str, inputs: Columns, values: pl.Series) -> None:
+    """Refuses sums and products of whole numbers, as in `shop * 1000000000000 + item`, whose results floats merge."""
+    if not inputs or magnitude(values) < FLOAT64_EXACT or re.search(r"[/.]|\w\s*\(", re.sub(_QUOTED, "", sql)):
+        return
+    if not all(column.dtype.is_numeric() and is_whole(column) for column in inputs.values()):
+        return
+    exact = pl.DataFrame(inputs).cast(pl.Int128, strict=False).select(_parse(sql, field)).to_series()
+    if exact.dtype.is_integer() and exact.n_unique() > exact.cast(pl.Float64).n_unique():
+        raise invalid_data(
+            f"{field} gives integers of over 15 digits, and as floats some of them would be equal; to keep every digit,"
+            " write each of its columns as cast(NAME as hugeint)"
+        )
 
 
 def _kind_of(values: pl.Series) -> ColumnKind:

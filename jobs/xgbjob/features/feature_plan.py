@@ -111,6 +111,10 @@ def plan_features(spec: JobSpec, catalog: Catalog) -> FeaturePlan:
         name: _kind_in_role(name, known.get(name, kind), catalog, name in names, name in computed, name in amounts)
         for name, kind in catalog.kinds(read).items()
     }
+    # The samples may have missed the rare letters of a column of codes.
+    worded = expressions.compared_with_words([*checks.values(), *(expressions.derive[name] for name in derived)])
+    numbers = [name for name in kinds if name in worded - amounts - known.keys() and kinds[name] == "number"]
+    kinds |= {name: "code" for name in catalog.few_valued(numbers) if catalog.survey(name).are_digits}
     as_written = (kinds.keys() & categorical) - computed - {*key}
     kinds |= {name: "flag" if kinds[name] in ("flag", "boolean") else "text" for name in as_written}
     spellings = catalog.spellings(kinds)

@@ -52,6 +52,12 @@ class Survey:
         return any(padded_lengths(sample.text) for sample in self.samples)
 
     @property
+    def are_digits(self) -> bool:
+        """Whether they are plain digits, as codes are."""
+        texts = (sample.text for sample in self.samples)
+        return all(text.str.contains(r"^-?[0-9]+$").all() for text in texts)
+
+    @property
     def booleans(self) -> tuple[str, str]:
         """False and true, as the first source mostly spells them."""
         spelt = (name for sample in self.samples for name, _ in (sample.few_names or Counter()).most_common())
@@ -72,7 +78,7 @@ class Survey:
 
     @property
     def _are_codes(self) -> bool:
-        if not self._names:
+        if not self._names or any(sample.kind == "datetime" for sample in self.samples):
             return False
         words = {word: self._names[word] for sample in self.samples for word in sample.words}
         return are_codes({number for sample in self.samples for number in sample.numbers}, words)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 import polars as pl
 
-from xgbjob.sources.columns import Values, as_text
+from xgbjob.sources.columns import FLOAT64_EXACT, Values, as_text, finite
 
 MAX_CODES = 50
 _MAX_NUMBERS_AMONG_WORDS = 10
@@ -36,8 +36,11 @@ def shortest(text: Values) -> Values:
 
 
 def spell_a_number_twice(names: pl.Series) -> bool:
-    """Whether some of these distinct texts, like 007 and 7, would be one if they were read as numbers."""
-    return shortest(names).n_unique() < names.n_unique()
+    """Whether some of these distinct texts, like 007 and 7, or 0E1 and 0E2, would be one as numbers."""
+    numbers = finite(names.cast(pl.Float64, strict=False))
+    # Longer integers are read with every digit.
+    exact = numbers.filter(numbers.abs() < FLOAT64_EXACT)
+    return shortest(names).n_unique() < names.n_unique() or exact.n_unique() < exact.len()
 
 
 def padded_lengths(names: pl.Series) -> set[int]:

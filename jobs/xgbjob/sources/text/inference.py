@@ -18,6 +18,7 @@ _YYYYMMDD = 1753_01_01, 2200_01_01
 _OPEN_END = 2999_01_01
 _STRAY_SHARE = 0.02
 _HEAD = 500
+_TOO_LONG_FOR_AN_INTEGER = r"^[0-9]{39,}$"
 
 
 @dataclass
@@ -176,6 +177,8 @@ class ColumnSample:
 
     @property
     def _kind_of_numbers(self) -> ColumnKind:
+        if self._is_mostly(self.text.str.contains(_TOO_LONG_FOR_AN_INTEGER)) and self.text.len() > 1:
+            return "text"
         if are_long_integers(self.text):
             return "integer"
         numbers, counts = self.text.cast(pl.Float64, strict=False), self._counts["count"]

@@ -66,7 +66,8 @@ def test_integers_in_256_bit_decimals_keep_their_digits(tmp_path):
 
 def test_arithmetic_that_would_merge_integers_is_refused(tmp_path):
     path = saved(tmp_path / "a.csv", with_k([1, 2, 3, 4]).with_columns(shop=987_654_321))
-    assert "hugeint" in refusal(loaded, job(path, {"derive": {"d": "shop * 1000000000 + k"}}))
+    for factor in ("1000000000", "1e12"):
+        assert "hugeint" in refusal(loaded, job(path, {"derive": {"d": f"shop * {factor} + k"}}))
     for kind in ("hugeint", "bigint"):
         exact = f"cast(shop as {kind}) * 1000000000 + cast(k as {kind})"
         assert distinct(job(path, {"derive": {"d": exact}}), "d") == 4
@@ -87,6 +88,15 @@ def test_a_filter_may_name_a_code_that_no_sample_shows(condition, tmp_path):
     path = saved(tmp_path / "a.parquet", pl.concat([with_k(["0", "1"], 12_000), with_k(["a", "b"])]))
     shard, *_ = loaded(job(path, {"filter": condition}))
     assert (shard.counts.dropped, shard.signature.features[3].categories) == (ROWS / 2, ["0", "1", "b"])
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+@pytest.mark.parametrize(
+    "condition", ["substr(cast(k as varchar), 1, 2) = '04'", "k like '04%'", "concat('#', k) = '#04510' and k > 0"]
+)
+def test_digits_that_are_used_as_text_keep_their_zeros(condition, name, tmp_path):
+    path = saved(tmp_path / name, with_k(["04510", "45100"]))
+    assert loaded(job(path, {"filter": condition}))[0].counts.dropped == ROWS / 2
 
 
 def test_yes_beside_zeros_and_ones_is_still_one(tmp_path):

@@ -60,8 +60,7 @@ def coerced(sql: str, operands: tuple[tuple[str, Operand], ...], *, is_condition
 
 def compared_words(expression: pl.Expr) -> Iterator[tuple[str, str]]:
     """Each column that it tests for being equal to a word, as in `k = 'a'`, with that word."""
-    nodes = [_node(expression)]
-    for node in nodes:
+    for node in _descendants(expression):
         match node:
             case {"BinaryExpr": {"left": left, "op": op, "right": right}} if op in _EQUALITIES:
                 sides = [left, right]
@@ -71,6 +70,23 @@ def compared_words(expression: pl.Expr) -> Iterator[tuple[str, str]]:
                 sides = []
         if columns := [side["Column"] for side in sides if "Column" in side]:
             yield from ((columns[0], word) for side in sides if "Literal" in side for word in _words(side))
+
+
+def used_as_text(expression: pl.Expr) -> Iterator[str]:
+    """The columns that it casts to text, or gives to a function of text."""
+    for node in _descendants(expression):
+        match node:
+            case {"Cast": {"expr": {"Column": str(name)}, "dtype": {"Literal": "String"}}}:
+                yield name
+            case {"input": [first, *others], "function": {"StringExpr": function}}:
+                texts = [first, *others] if "ConcatHorizontal" in function else [first]
+                yield from (each["Column"] for each in texts if "Column" in each)
+
+
+def _descendants(expression: pl.Expr) -> Iterator[Node]:
+    nodes = [_node(expression)]
+    for node in nodes:
+        yield node
         if isinstance(node, dict | list) and "Literal" not in node:
             nodes += node.values() if isinstance(node, dict) else node
 

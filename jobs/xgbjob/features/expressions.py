@@ -10,7 +10,7 @@ from graphlib import CycleError, TopologicalSorter
 
 import polars as pl
 
-from xgbjob.features.coercion import Operand, coerced, compared_words
+from xgbjob.features.coercion import Operand, coerced, compared_words, used_as_text
 from xgbjob.sources.aliases import ColumnAliases
 from xgbjob.sources.columns import DTYPES, FLOAT64_EXACT, Columns, is_whole, magnitude, native_kind
 from xgbjob.sources.conversion import convert
@@ -104,6 +104,14 @@ class Expressions:
                     words[self.find(name)].add(word.lower())
         return {name for name, its in words.items() if its.isdisjoint(TRUTH)}
 
+    def used_as_text(self, sqls: Iterable[str]) -> set[str | None]:
+        """By these valid expressions."""
+        found: set[str] = set()
+        for sql in sqls:
+            with suppress(RecursionError):
+                found.update(used_as_text(pl.sql_expr(sql)))
+        return set(map(self.find, found))
+
     def _direct_inputs(self, name: str) -> tuple[dict[str, str], str | None]:
         """A derived column's inputs, and among them the file's column that it hides, as in `temp: temp * 2`."""
         field = f"data.derive.{name}"
@@ -192,15 +200,17 @@ class Expressions:
 
 def _check_digits(sql: str, field: str, inputs: Columns, values: pl.Series) -> None:
     """Refuses sums and products of whole numbers, as in `shop * 1000000000000 + item`, whose results floats merge."""
-    if not inputs or magnitude(values) < FLOAT64_EXACT or re.search(r"[/.]|\w\s*\(", re.sub(_QUOTED, "", sql)):
+    is_arithmetic = not re.search(r"[/.']|\w\s*\(", re.sub('"[^"]*"', "", sql))
+    if not inputs or not is_arithmetic or magnitude(values) < FLOAT64_EXACT:
         return
     if not all(column.dtype.is_numeric() and is_whole(column) for column in inputs.values()):
         return
-    exact = pl.DataFrame(inputs).cast(pl.Int128, strict=False).select(_parse(sql, field)).to_series()
+    in_full = re.sub(r'"[^"]*"|\b(\d)[eE](1?[0-8]|9)\b', lambda m: m[1] + "0" * int(m[2]) if m[1] else m[0], sql)
+    exact = pl.DataFrame(inputs).cast(pl.Int128, strict=False).select(_parse(in_full, field)).to_series()
     if exact.dtype.is_integer() and exact.n_unique() > exact.cast(pl.Float64).n_unique():
         raise invalid_data(
             f"{field} gives integers of over 15 digits, and as floats some of them would be equal; to keep every digit,"
-            " write each of its columns as cast(NAME as hugeint)"
+            " write each of its columns as cast(NAME as hugeint), and each number in full"
         )
 
 

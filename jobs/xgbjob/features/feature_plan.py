@@ -111,10 +111,10 @@ def plan_features(spec: JobSpec, catalog: Catalog) -> FeaturePlan:
         name: _kind_in_role(name, known.get(name, kind), catalog, name in names, name in computed, name in amounts)
         for name, kind in catalog.kinds(read).items()
     }
-    # The samples may have missed the rare letters of a column of codes.
-    worded = expressions.compared_with_words([*checks.values(), *(expressions.derive[name] for name in derived)])
-    numbers = [name for name in kinds if name in worded - amounts - known.keys() and kinds[name] == "number"]
-    kinds |= {name: "code" for name in catalog.few_valued(numbers) if catalog.survey(name).are_digits}
+    fixed = {*amounts, *known}
+    numbers = [name for name, kind in kinds.items() if kind in ("number", "integer") and name not in fixed]
+    sqls = [*checks.values(), *(expressions.derive[name] for name in derived)]
+    kinds |= dict.fromkeys(_codes_by_use(numbers, sqls, expressions, catalog), "code")
     as_written = (kinds.keys() & categorical) - computed - {*key}
     kinds |= {name: "flag" if kinds[name] in ("flag", "boolean") else "text" for name in as_written}
     spellings = catalog.spellings(kinds)
@@ -184,6 +184,14 @@ def _kind_in_role(
     if kind in ("number", "integer") and is_computed:
         return "code" if catalog.survey(name).has_leading_zeros else kind
     return "text" if kind in ("number", "integer") else kind
+
+
+def _codes_by_use(numbers: list[str], sqls: list[str], expressions: Expressions, catalog: Catalog) -> list[str]:
+    """Those that expressions take for text: the samples may have missed rare letters, and leading zeros count."""
+    worded, texts = expressions.compared_with_words(sqls), expressions.used_as_text(sqls)
+    lettered = catalog.few_valued([name for name in numbers if name in worded])
+    padded = {name for name in numbers if name in texts and catalog.survey(name).has_leading_zeros}
+    return [name for name in numbers if name in lettered | padded and catalog.survey(name).are_digits]
 
 
 def _column_names(catalog: Catalog) -> list[str]:

@@ -74,7 +74,8 @@ def work(plan: Plan, device: Device, context: WorkerContext) -> Trained | None:
         found = profile(shard.train, shard.counts.train, context.threads)
         if _ordering_pays(spec, shard, device):
             order = ordering.ZOrder(found.pilot_sample, shard.signature.features, context.threads, stage.heartbeat)
-            shard = replace(shard, train=order.sorted(shard.train), evaluation=order.sorted(shard.evaluation))
+            with allocator.reusing_freed():
+                shard = replace(shard, train=order.sorted(shard.train), evaluation=order.sorted(shard.evaluation))
         allocator.release_freed()
         warm.result()
 

@@ -46,7 +46,7 @@ KEYS = {
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 @pytest.mark.parametrize("kind", KEYS)
 def test_a_key_of_any_name_is_left_out(kind, suffix, tmp_path):
-    path = saved(tmp_path / f"a.{suffix}", with_column("ref", KEYS[kind](np.random.default_rng(1))))
+    path = saved(tmp_path / f"a.{suffix}", with_column("tag", KEYS[kind](np.random.default_rng(1))))
     assert features(job(path)) == ["x", "n", "colour"]
 
 
@@ -85,6 +85,8 @@ def test_measurements_of_any_name_are_kept(rows, tmp_path):
         ("OrderNo", np.arange(1950, 2024), False),
         ("area_id", np.arange(12) ** 3, False),
         ("value", np.arange(ROWS), False),
+        ("sale_ref", np.arange(100) * 3, False),
+        ("sale", np.random.default_rng(0).integers(1, 4, ROWS).cumsum(), False),
     ],
 )
 def test_a_name_settles_what_the_values_leave_open(name, values, is_kept, tmp_path):
@@ -97,9 +99,9 @@ def test_large_flat_numbers_that_bear_on_the_label_are_kept(tmp_path):
 
 
 def test_copies_of_records_do_not_hide_their_key(tmp_path):
-    rows = with_column("ref", np.arange(ROWS))
+    rows = with_column("tag", np.arange(ROWS))
     assert left_out(job(saved(tmp_path / "a.csv", pl.concat([rows] * 3).sample(fraction=1, shuffle=True, seed=0)))) == [
-        "ref"
+        "tag"
     ]
 
 
@@ -111,8 +113,8 @@ def test_rows_that_are_equal_by_chance_make_no_key(tmp_path):
 @pytest.mark.parametrize("step", [0, 200], ids=["starts again", "goes on"])
 def test_a_key_is_found_across_files(step, tmp_path):
     for at, suffix in enumerate(["csv", "parquet", "csv"]):
-        saved(tmp_path / f"in/{at}.{suffix}", with_column("ref", at * step + np.arange(200), seed=at))
-    assert left_out(job(tmp_path / "in")) == ["ref"]
+        saved(tmp_path / f"in/{at}.{suffix}", with_column("tag", at * step + np.arange(200), seed=at))
+    assert left_out(job(tmp_path / "in")) == ["tag"]
 
 
 def test_the_hours_of_daily_files_are_kept(tmp_path):
@@ -124,41 +126,41 @@ def test_the_hours_of_daily_files_are_kept(tmp_path):
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_a_large_file_is_judged_on_more_than_its_first_rows(suffix, tmp_path):
     random, rows = np.random.default_rng(0), 80_000
-    columns = {"ref": random.permutation(random.integers(1, 300, rows).cumsum()), "shop": np.arange(rows) % 30_000}
-    assert left_out(job(saved(tmp_path / f"a.{suffix}", table(rows).with_columns(**columns)))) == ["ref"]
+    columns = {"tag": random.permutation(random.integers(1, 300, rows).cumsum()), "shop": np.arange(rows) % 30_000}
+    assert left_out(job(saved(tmp_path / f"a.{suffix}", table(rows).with_columns(**columns)))) == ["tag"]
 
 
 def test_the_order_of_an_export_does_not_flatter_the_model(tmp_path):
-    path = saved(tmp_path / "a.csv", with_column("ref", 7000 + np.arange(ROWS)).with_columns(y=pl.col("ref") > 7300))
+    path = saved(tmp_path / "a.csv", with_column("tag", 7000 + np.arange(ROWS)).with_columns(y=pl.col("tag") > 7300))
     result = published(job(path, task="classification"), tmp_path / "out")
     assert result.metrics["auc"] < 0.65
     (warning,) = result.warnings
-    assert "'ref' is a running number" in warning
+    assert "'tag' is a running number" in warning
     assert predictions(tmp_path / "out", saved(tmp_path / "new.csv", table(5)), tmp_path).height == 5
 
 
 def test_a_key_is_used_or_silenced_on_request(tmp_path):
-    path = saved(tmp_path / "a.csv", with_column("ref", np.arange(ROWS)))
+    path = saved(tmp_path / "a.csv", with_column("tag", np.arange(ROWS)))
     for data, is_used in (
         ({"features": ["REF"]}, True),
-        ({"categorical": ["ref"]}, True),
-        ({"exclude": ["ref"]}, False),
+        ({"categorical": ["tag"]}, True),
+        ({"exclude": ["tag"]}, False),
     ):
-        assert ("ref" in features(job(path, data))) == is_used
+        assert ("tag" in features(job(path, data))) == is_used
         assert plan_of(job(path, data)).warnings == ()
 
 
-@pytest.mark.parametrize("split", [{"key": ["ref"]}, {"after": {"column": "ref", "value": 450}}])
+@pytest.mark.parametrize("split", [{"key": ["tag"]}, {"after": {"column": "tag", "value": 450}}])
 def test_a_key_that_is_left_out_still_splits_filters_and_derives(split, tmp_path):
-    path = saved(tmp_path / "a.csv", with_column("ref", np.arange(ROWS)))
-    model = trained(job(path, {"split": split, "filter": "ref >= 100", "derive": {"odd": "ref % 2"}}))
+    path = saved(tmp_path / "a.csv", with_column("tag", np.arange(ROWS)))
+    model = trained(job(path, {"split": split, "filter": "tag >= 100", "derive": {"odd": "tag % 2"}}))
     assert [feature.name for feature in model.signature.features] == ["x", "n", "colour", "odd"]
     assert model.rows.dropped == 100
 
 
 def test_a_table_of_only_a_key_is_refused(tmp_path):
-    path = saved(tmp_path / "a.csv", with_column("ref", np.arange(ROWS)).select("ref", "y"))
-    assert "'ref' is a running number, and a feature only if data.features" in refusal(plan_of, job(path))
+    path = saved(tmp_path / "a.csv", with_column("tag", np.arange(ROWS)).select("tag", "y"))
+    assert "'tag' is a running number, and a feature only if data.features" in refusal(plan_of, job(path))
 
 
 def test_a_short_curve_keeps_its_only_column(tmp_path):

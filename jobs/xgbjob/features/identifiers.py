@@ -225,8 +225,8 @@ def _identifier(column: _Column, *, is_alone: bool) -> str | None:
     if column.is_calendar or column.is_epoch or (is_alone and column.records.height <= _MAX_SCALE):
         return None
     if MEASURE_NAME.search(words_of(column.name)):
-        counts_rows = column.is_in_order and high - low + 1 == column.records.height > _MAX_SCALE
-        return what if counts_rows and column.is_unique else None
+        counts_rows = column.records.height > _MAX_SCALE and column.is_in_order and column.avoids_ties
+        return what if counts_rows and column.is_even else None
     if not column.is_unique:
         each = [_Column(column.name, [part]) for part in column.parts]
         restarts = all(part.is_unique for part in each) and max(each, key=lambda part: part.records.height).avoids_ties

@@ -3,7 +3,7 @@
 import re
 
 KEY_NAME = re.compile(
-    r"(.* )?(id|uid|uuid|guid|pk|key|no|nr|nbr|num|number|idx|seq|serial|hash|identifier)|id .*|(row )?index|row|#"
+    r"(.* )?(id|uid|uuid|guid|pk|key|no|nr|nbr|num|number|idx|seq|serial|hash|identifier|ref)|id .*|(row )?index|row|#"
     r"|(row|record|user|customer|client|account|member|order|item|product|event|session|transaction)(id|key|no|num)"
     r"|(loan|patient|employee|emp|student|person|cust|invoice|policy|claim|case|ticket|trip|sample|subject|sale)id"
 )

@@ -15,7 +15,7 @@ DAY = [f"day_{part}" for part in ("year", "month", "day", "weekday", "hour")]
 @pytest.fixture
 def path(tmp_path):
     day = pl.date(2024, 1, 1) + pl.duration(days=pl.row_index() * 7 % 300)
-    rows = table().select(pl.row_index("ref"), day.alias("day"), pl.col("x").alias("Net Area"), "n", "colour", "y")
+    rows = table().select(pl.row_index("tag"), day.alias("day"), pl.col("x").alias("Net Area"), "n", "colour", "y")
     return saved(tmp_path / "a.csv", rows)
 
 
@@ -31,7 +31,7 @@ def resolved(path, data=None, **params):
         [0, 0, 0, 0, 0, -1, 0, 0],
         "(0,0,-1,0,0)",
         " [0, -1, 0, 0] ",
-        {"net_area": -1, "day": 0, "ref": 0},
+        {"net_area": -1, "day": 0, "tag": 0},
     ],
 )
 def test_a_direction_lands_on_its_column(signs, path):
@@ -49,7 +49,7 @@ def test_a_grids_constraints_are_resolved_too(path):
 
 
 def test_positions_follow_the_listed_features(path):
-    assert resolved(path, {"features": ["n", "day", "ref"]}, monotone_constraints=[1, 0, -1]) == {"n": 1, "ref": -1}
+    assert resolved(path, {"features": ["n", "day", "tag"]}, monotone_constraints=[1, 0, -1]) == {"n": 1, "tag": -1}
 
 
 @pytest.mark.parametrize(
@@ -81,11 +81,11 @@ def test_no_tree_mixes_groups(path):
 @pytest.mark.parametrize(
     ("params", "cause"),
     [
-        ({"monotone_constraints": [0, 1]}, "2 entries for the 5 columns 'ref', 'day'"),
+        ({"monotone_constraints": [0, 1]}, "2 entries for the 5 columns 'tag', 'day'"),
         ({"monotone_constraints": "(0,0,0,0,0,1)"}, "6 entries"),
         ({"monotone_constraints": "(0,2,0,0)"}, "cannot read"),
         ({"monotone_constraints": "up"}, "cannot read"),
-        ({"monotone_constraints": [1, 0, 0, 0, 0]}, "'ref', which is a running number"),
+        ({"monotone_constraints": [1, 0, 0, 0, 0]}, "'tag', which is a running number"),
         ({"monotone_constraints": {"day": 1}}, "'day_year'"),
         ({"monotone_constraints": {"colour": 1}}, "no order"),
         ({"monotone_constraints": {"n": 1, "N": -1}}, "two directions"),

@@ -142,7 +142,7 @@ def test_the_order_of_an_export_does_not_flatter_the_model(tmp_path):
 def test_a_key_is_used_or_silenced_on_request(tmp_path):
     path = saved(tmp_path / "a.csv", with_column("tag", np.arange(ROWS)))
     for data, is_used in (
-        ({"features": ["REF"]}, True),
+        ({"features": ["TAG"]}, True),
         ({"categorical": ["tag"]}, True),
         ({"exclude": ["tag"]}, False),
     ):

@@ -72,7 +72,7 @@ def work(plan: Plan, device: Device, context: WorkerContext) -> Trained | None:
         warm = background.submit(device.warm_up)
         shard = load(plan, memory.make_spool(context, scratch, device), context.threads, advance)
         found = profile(shard.train, shard.counts.train, context.threads)
-        if _ordering_pays(spec, shard, device):
+        if is_ordered := _ordering_pays(spec, shard, device):
             order = ordering.ZOrder(found.pilot_sample, shard.signature.features, context.threads, stage.heartbeat)
             with allocator.reusing_freed():
                 shard = replace(shard, train=order.sorted(shard.train), evaluation=order.sorted(shard.evaluation))
@@ -81,9 +81,10 @@ def work(plan: Plan, device: Device, context: WorkerContext) -> Trained | None:
 
     signature = shard.signature
     external = memory.external_memory(spec, signature, len(shard.train), found.densities, context, scratch, device)
-    trainer = Trainer(
-        MatrixBuilder(shard.train, signature, device, context.threads, external, stage.heartbeat), spec.seed
-    )
+    # Rows in their files' order get exactly plain XGBoost's bins.
+    condenses = all(collective.all_gather(is_ordered)) and not plan.feature_plan.weight
+    builder = MatrixBuilder(shard.train, signature, device, context.threads, external, stage.heartbeat, condenses)
+    trainer = Trainer(builder, spec.seed)
     params: Params = spec.params
     search = None
     if spec.tuning.strategy != "none":

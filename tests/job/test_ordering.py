@@ -71,6 +71,17 @@ def test_the_same_inputs_give_the_same_model_with_any_threads_and_memory(calls, 
     assert trained(written, workers).model == first.model
 
 
+@pytest.mark.parametrize("weight", [None, "n"])
+def test_ordered_rows_are_tuned_and_stopped_early_as_well_as_others(weight, calls, tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "BATCH_VALUES", 6000)
+    fields = {"earlyStoppingRounds": 5, "tuning": {"grid": {"max_depth": [1, 4], "max_bin": [16, 64]}}}
+    written = job(saved(tmp_path / "a.csv", table(12_000)), {"weight": weight}, **fields)
+    ordered = trained(written, 2)
+    assert calls
+    monkeypatch.setattr(ordering, "_MIN_ROWS", 10**9)
+    assert ordered.evaluation.metrics["rmse"] == pytest.approx(trained(written, 2).evaluation.metrics["rmse"], rel=0.05)
+
+
 def test_a_rankers_rows_stay_in_their_queries(calls, tmp_path):
     rows = table(2000).with_columns(y=(pl.col("x") > 0).cast(int), query=pl.int_range(pl.len()) // 10)
     model = trained(job(saved(tmp_path / "a.csv", rows), {"group": "query"}, task="ranking"))

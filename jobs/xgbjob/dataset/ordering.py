@@ -15,7 +15,7 @@ import xgboost
 
 from xgbjob.arrays import Array, Matrix
 from xgbjob.dataset.batch import Batch
-from xgbjob.dataset.store import BatchStore
+from xgbjob.dataset.store import BATCH_VALUES, BatchStore
 from xgbjob.distributed import collective
 from xgbjob_api.result import Feature
 
@@ -27,7 +27,8 @@ _MAX_FEATURES = 64
 
 _PILOT = {"max_depth": 6, "max_bin": 32, "learning_rate": 0.5, "min_child_weight": 10, "nthread": 1}
 _PILOT_ROUNDS = 12
-_KEY_BITS = 32
+_POSITION_BITS = BATCH_VALUES.bit_length() - 1
+_KEY_BITS = 64 - _POSITION_BITS
 _MAX_BITS_OF_FEATURE = 7
 _CELLS = 4096
 _BUCKET_FILL = 0.9
@@ -84,7 +85,7 @@ class ZOrder:
         return buckets
 
     def _keys(self, batch: Batch) -> Array:
-        """A row's position is the low half of its key, so one sort of plain integers gives the permutation."""
+        """A row's position is the low bits of its key, so one sort of plain integers gives the permutation."""
         self.heartbeat()
         keys, key_bits = np.arange(len(batch), dtype=np.uint64), self._bits
 
@@ -96,7 +97,7 @@ class ZOrder:
         return keys
 
     def _gathered(self, batch: Batch, keys: Array) -> Batch:
-        positions = keys.astype(np.uint32)
+        positions = (keys & np.uint64(2**_POSITION_BITS - 1)).view(np.int64)
         rows = replace(
             batch.without_features().take(positions), features=np.empty((len(keys), len(self.features)), np.float32)
         )
@@ -119,7 +120,7 @@ def _key_bits(sample: Batch, features: Sequence[Feature]) -> list[tuple[_Grid, A
     bits: dict[int, Array] = {}
     taken = np.zeros(len(features), dtype=int)
     for place in range(63, 63 - _KEY_BITS, -1):
-        claims = np.where(taken < _MAX_BITS_OF_FEATURE, usage / 1.5**taken, 0)
+        claims = np.where(taken < _MAX_BITS_OF_FEATURE, usage / 2.0**taken, 0)
         if not claims[chosen := int(claims.argmax())]:
             break
         taken[chosen] += 1

@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 import xgboost
 
+from xgbjob.arrays import Matrix
 from xgbjob.dataset.batch import Batch
 from xgbjob.dataset.queries import query_sizes
 from xgbjob.dataset.store import BatchStore
+from xgbjob.distributed import collective
 from xgbjob.features.matrix import feature_types
+from xgbjob.training import quantiles
 from xgbjob.training.devices import Device
-from xgbjob.training.memory import ExternalMemory
+from xgbjob.training.memory import DEFAULT_BINS, ExternalMemory
 from xgbjob_api.result import Signature
 
 Selection = Callable[[Batch], Batch]
@@ -46,6 +49,8 @@ class MatrixBuilder:
     threads: int
     external: ExternalMemory | None
     heartbeat: Callable[[], None]
+    condenses: bool = False
+    """Whether XGBoost sketches order statistics in place of the rows. Alike on all workers, and not for weights."""
 
     def build(
         self,
@@ -64,13 +69,27 @@ class MatrixBuilder:
             yield from map(partial(self._inputs, weighted=weighted), filter(len, map(select, self.store)))
 
         rows = sum(len(select(batch)) for batch in self.store.without_features())
-        options: dict[str, Any] = {"ref": ref, "max_bin": max_bin, "nthread": self.threads, "enable_categorical": True}
+        options: dict[str, Any] = {"max_bin": max_bin, "nthread": self.threads, "enable_categorical": True}
+        if ref is None and self.condenses:
+            condensed = self._inputs(self._condensed(select, max_bin or DEFAULT_BINS), weighted=False)
+            ref = xgboost.QuantileDMatrix(_Batches(lambda: iter([condensed])), **options)
+        options["ref"] = ref
         if not (external := self.external):
             return xgboost.QuantileDMatrix(_Batches(batches), **options)
         external.scratch.require(rows * external.bytes_per_row)
         matrix = xgboost.ExtMemQuantileDMatrix(_Batches(batches, str(external.scratch.new_path(_CACHE))), **options)
         external.peak_bytes = max(external.peak_bytes, external.scratch.used(_CACHE))
         return matrix
+
+    def _condensed(self, select: Selection, max_bin: int) -> Batch:
+        stride = quantiles.stride_for(max(collective.all_gather(max(self.store.heights, default=0))), max_bin)
+
+        def condense(batch: Batch) -> Matrix:
+            self.heartbeat()
+            return quantiles.order_statistics(select(batch).features, stride, max_bin, self.threads)
+
+        features = np.concatenate([self.store.empty.features, *map(condense, self.store)])
+        return Batch(features, np.zeros(len(features), np.float32))
 
     def _inputs(self, batch: Batch, weighted: bool) -> dict[str, Any]:
         self.heartbeat()

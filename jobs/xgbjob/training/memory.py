@@ -25,7 +25,7 @@ _ROW_BYTES = 32
 _OUTPUT_BYTES = 20
 _BATCHES_IN_FLIGHT = 3
 _HISTOGRAM_BYTES_PER_BIN = 16 * 128
-_DEFAULT_BINS = 256
+DEFAULT_BINS = 256
 _SPARSE_DENSITY = 0.2
 # Paging a matrix that takes less of the memory would save nothing.
 _NEGLIGIBLE_SHARE = 0.05
@@ -62,7 +62,7 @@ def external_memory(
     device: Device,
 ) -> ExternalMemory | None:
     """None if every worker's matrices fit. This one has `rows` of the training rows."""
-    max_bin = max((spec.tuning.grid or {}).get("max_bin") or [spec.params.get("max_bin", _DEFAULT_BINS)])
+    max_bin = max((spec.tuning.grid or {}).get("max_bin") or [spec.params.get("max_bin", DEFAULT_BINS)])
     bins = [len(feature.categories) if feature.categories else max_bin for feature in signature.features]
     quantised = _quantised_bytes(bins, densities, device)
     # Cross-validation holds the whole matrix and one more for each fold.

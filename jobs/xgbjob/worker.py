@@ -115,7 +115,7 @@ def work(plan: Plan, device: Device, context: WorkerContext) -> Trained | None:
         search,
         evaluation,
         baseline,
-        shard.counts.model_copy(update={"validation": holdout.validation_rows if holdout else 0}),
+        shard.counts.model_copy(update={"validation": holdout.validation_rows if holdout else None}),
         shard.unreadable_values,
         shard.training_rows,
         ReportStatistics(found.columns, found.report_sample, transformed.sample, transformed.means),

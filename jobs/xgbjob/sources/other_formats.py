@@ -80,8 +80,8 @@ def is_binary(head: bytes) -> bool:
 
 
 def check_magic(file: InputFile, head: bytes) -> None:
-    for name, magic in _MAGIC.items():
-        if is_binary(head) and re.match(magic, head, re.DOTALL):
+    for name, magic in _MAGIC.items() if is_binary(head) else ():
+        if re.match(magic, head, re.DOTALL):
             raise not_read(file, name)
 
 

@@ -5,6 +5,7 @@ import os
 import tempfile
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
@@ -82,6 +83,10 @@ class _Ranges(io.RawIOBase):
         self._file = file
         self._position = 0
 
+    @cached_property
+    def _path(self) -> str:
+        return str(local_path(self._file.location))
+
     def readable(self) -> bool:
         return True
 
@@ -97,26 +102,32 @@ class _Ranges(io.RawIOBase):
         stop = min(self._position + len(view), self._file.size)
         if stop <= self._position:
             return 0
+        wanted = view[: stop - self._position]
         with storage_errors(self._file.location):
             try:
-                data = self._fetch(self._position, stop)
+                is_whole = self._fill(wanted, self._position)
             except FileNotFoundError:
-                raise changed_while_read(self._file.location) from None
-        if len(data) != stop - self._position:
+                is_whole = False
+        if not is_whole:
             raise changed_while_read(self._file.location)
-        np.asarray(view)[: len(data)] = data  # NumPy lets other threads run while it copies.
         self._position = stop
-        return len(data)
+        return len(wanted)
+
+    def _fill(self, view: memoryview, start: int) -> bool:
+        """False if the file is no longer the one that was listed."""
+        if status := self._file.status:
+            path = self._path
+            with open(path, "rb") as stream:  # noqa: PTH123 (once for every read, and a Path takes longer to make)
+                stream.seek(start)
+                count = stream.readinto(view)
+            # After the read, to cover a change during it.
+            return count == len(view) and status.still_holds(path, is_shared_by_pods=self._file.is_shared_by_pods)
+        if len(data := self._fetch(start, start + len(view))) != len(view):
+            return False
+        np.asarray(view)[:] = data  # NumPy lets other threads run while it copies.
+        return True
 
     def _fetch(self, start: int, stop: int) -> memoryview:
-        if status := self._file.status:
-            store, key = connect(self._file.location)
-            try:
-                return memoryview(obstore.get_range(store, key, start=start, end=stop))
-            finally:
-                # After the read, to cover a change during it, and even if it failed, as past a new end it does.
-                if not status.still_holds(f"/{key}", is_shared_by_pods=self._file.is_shared_by_pods):
-                    raise changed_while_read(self._file.location)
         options: GetOptions = {"range": (start, stop)}
         if self._file.etag:
             options["if_match"] = self._file.etag

@@ -8,6 +8,7 @@ from itertools import chain, count
 from typing import Generic, TypeVar
 
 from xgbjob.sources.source import Block, Source, Split
+from xgbjob.storage.files import is_remote
 
 T = TypeVar("T")
 
@@ -59,6 +60,10 @@ def _read(number: int, split: Split, transform: Callable[[Block], T]) -> tuple[I
 
 def _prefetched(scans: Iterable[Scan[T]]) -> Iterator[tuple[Scan[T], Source]]:
     """Hides a store's latency. These threads only wait."""
+    scans = list(scans)
+    if not any(is_remote(scan.source.location) for scan in scans):
+        yield from ((scan, scan.source) for scan in scans)
+        return
     pending: deque[tuple[Scan[T], Future[Source]]] = deque()
     with ThreadPoolExecutor(_PREFETCHED_SOURCES) as pool:
         for scan in scans:

@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from obstore import GetOptions, GetResult
 
 
+def is_remote(location: str) -> bool:
+    return parts(location)[0] not in ("", "pvc")
+
+
 @dataclass(frozen=True, repr=False)
 class InputFile:
     location: str
@@ -50,7 +54,7 @@ class InputFile:
 
     @property
     def is_remote(self) -> bool:
-        return parts(self.location)[0] not in ("", "pvc")
+        return is_remote(self.location)
 
     @property
     def is_shared_by_pods(self) -> bool:

@@ -1,4 +1,4 @@
-"""Whether ordering the rows ever costs time: our train stage, beside plain XGBoost's matrix and boosting."""
+"""Whether ordered rows ever boost more slowly: our train stage, beside plain XGBoost's matrix and boosting."""
 
 from statistics import median
 
